@@ -14,20 +14,19 @@ from stegokit.registry import shipped_models
 
 MESSAGE = b"Meet me at noon, by the old lighthouse."
 KEY_FILE = "demo.key"
-_SUFFIXES = {"robust": ".jpg", "text": ".txt"}
 
 
 def demo_files(folder: Path) -> set[str]:
     return {
         KEY_FILE,
-        *(name + suffix for name in shipped_models() for suffix in (".png", *_SUFFIXES.values())),
+        *(name + suffix for name in shipped_models() for suffix in (".png", ".jpg", ".txt")),
     }
 
 
 def round_trip(codec: Any, key: Key, folder: Path) -> dict[str, object]:
     cover = read_picture(SAMPLE_PHOTO)
     where, capacity = full_load(codec, cover)
-    path = folder / (codec.name + _SUFFIXES.get(codec.bundle.manifest.family, ".png"))
+    path = folder / (codec.name + codec.usual_suffix)
     codec.embed(b"", key, **where)  # loads the graphs
     start = time.perf_counter()
     stego = codec.embed(MESSAGE, key, **where)

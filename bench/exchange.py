@@ -26,10 +26,9 @@ def full_load(
     codec: Any, cover: ImageSource, size: tuple[int, int] = _GENERATED_SIZE
 ) -> tuple[dict[str, Any], int]:
     """The options that this codec's `embed` needs, none for text, and the bytes that fill such a carrier."""
-    family = codec.bundle.manifest.family
-    if family in ("text", "causal"):
+    if codec.writes_text:
         return {}, _TEXT_BYTES
-    where: dict[str, Any] = {"size": size} if family == "glow" else {"cover": cover}
+    where: dict[str, Any] = {"cover": cover} if codec.takes_cover else {"size": size}
     return where, codec.capacity(**where)
 
 
@@ -40,10 +39,8 @@ def send(codec: Any, key: Key, cover: ImageSource, rng: np.random.Generator) -> 
     start = time.perf_counter()
     stego = codec.embed(message, key, **where)
     seconds = time.perf_counter() - start
-    if not where:
-        return Sent(message, key, stego.text, seconds)
     return Sent(
-        message, key, stego.to_bytes("jpg" if codec.bundle.manifest.family == "robust" else "png"), seconds
+        message, key, stego.text if codec.writes_text else stego.to_bytes(codec.usual_suffix), seconds
     )
 
 

@@ -23,21 +23,6 @@ class Speed:
     def bits_per_second(self, latency: Latency) -> float:
         return 8 * self.message_bytes * latency.calls / latency.total
 
-    def rows(self) -> list[dict[str, object]]:
-        return [
-            {
-                "operation": operation,
-                "message_bytes": self.message_bytes,
-                "calls": latency.calls,
-                "p50_ms": 1000 * latency.p50,
-                "p95_ms": 1000 * latency.p95,
-                "p99_ms": 1000 * latency.p99,
-                "total_seconds": latency.total,
-                "bits_per_second": self.bits_per_second(latency),
-            }
-            for operation, latency in (("embed", self.embed), ("extract", self.extract))
-        ]
-
 
 def measure_speed(
     codec: Any,

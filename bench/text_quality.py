@@ -8,10 +8,11 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from stegokit.keys import Key
-from stegokit.text import CausalCodec, VaeCodec
+from stegokit.text.causal import CausalCodec
 from stegokit.text.pen import Pen
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.sealing import Payload
+from stegokit.text.vae import VaeCodec
 from stegokit.text.vocabulary import tokenise
 from stegokit.train.text.corpus import SENTENCE_BREAK
 from stegokit.train.text.task import TextTask
@@ -55,7 +56,7 @@ def excess_surprisal(codec: VaeCodec | CausalCodec, key: Key, message: bytes, wo
 
     (carrying, first_error), (plain, second_error) = rate(race), rate(ordinary)
     error = math.hypot(first_error, second_error)
-    return {"race": carrying, "ordinary": plain, "excess": carrying - plain, "standard error": error}
+    return {"race": carrying, "ordinary": plain, "excess": carrying - plain, "standard_error": error}
 
 
 def steering(codec: VaeCodec, key: Key, sentences: Sequence[str], message: bytes) -> dict[str, float]:

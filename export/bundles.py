@@ -28,7 +28,7 @@ def write_bundle(
     `identity` gives the manifest's name, version, family, description and training record.
     `model` holds the weights that training restarts from.
     """
-    converted = {name: to_onnx(graph) for name, graph in graphs.items()}
+    converted = to_onnx(graphs)
     state = (
         {}
         if model is None

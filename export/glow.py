@@ -12,7 +12,7 @@ from stegokit.export.glow_calibration import calibrate
 from stegokit.export.glow_rewrites import finish
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.glow.flow import Flow
-from stegokit.glow.settings import possible_sides
+from stegokit.glow.settings import MAX_SIDE, possible_sides
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.manifest import InputSpec, Record
 from stegokit.train.checkpoints import Checkpoint
@@ -20,8 +20,7 @@ from stegokit.train.glow import Task
 from stegokit.train.glow.layers import InvertibleConv
 from stegokit.train.glow.model import Glow
 
-_PROFILE_BATCH = 4
-_PROFILE_SIDE = 1024
+_PROFILE_BATCH = 2
 
 
 class _Method(nn.Module):
@@ -63,7 +62,7 @@ def graphs_of(model: Glow, side_step: int) -> dict[str, Graph]:
     pictures = [model.generate(each) for each in latents]
 
     def spec(stride: int) -> InputSpec:
-        low, usual, high = (side // stride for side in (least, max(least, 128), _PROFILE_SIDE))
+        low, usual, high = (side // stride for side in (least, max(least, 128), MAX_SIDE))
         return InputSpec(
             dtype="float32",
             min=(1, 3, low, low),

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,7 +65,19 @@ def round_to_half(model: nn.Module) -> None:
             tensor.copy_(tensor.half())
 
 
-def to_onnx(graph: Graph) -> onnx.ModelProto:
+def to_onnx(graphs: Mapping[str, Graph]) -> dict[str, onnx.ModelProto]:
+    """Graphs that differ only in their `rewrite` are traced once."""
+    traced: dict[nn.Module, onnx.ModelProto] = {}
+    for graph in graphs.values():
+        if graph.module not in traced:
+            traced[graph.module] = _trace(graph)
+    return {
+        name: graph.rewrite(deepcopy(traced[graph.module])) if graph.rewrite else traced[graph.module]
+        for name, graph in graphs.items()
+    }
+
+
+def _trace(graph: Graph) -> onnx.ModelProto:
     dynamic = tuple(
         {
             axis: torch.export.Dim.DYNAMIC
@@ -101,7 +114,7 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     ]
     for part in parts:
         part.ClearField("metadata_props")
-    return graph.rewrite(model) if graph.rewrite else model
+    return model
 
 
 def check_parity(name: str, graph: Graph, engine: Engine) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from stegokit.export.bundles import with_settings, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.hub_step import CausalStep
 from stegokit.export.text_calibration import bits_a_word
-from stegokit.export.text_int8 import INT8_TOLERANCE, judge_int8, quantise_in_blocks
-from stegokit.files import PathName
+from stegokit.export.text_int8 import INT8_TOLERANCE, judge_int8, quantise_transformer
+from stegokit.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.known_answers import deviation
@@ -42,9 +43,14 @@ _PROBE = (
 )
 
 
-def export_from_hub(model_id: str, folder: PathName) -> Bundle:
-    """Fill the empty `folder` from a hub name or a local model folder. Weights must be safetensors."""
-    folder = Path(folder)
+def export_from_hub(model_id: str, folder: PathName, *, overwrite: bool = False) -> Bundle:
+    """Export a hub name or a local model folder. Weights must be safetensors."""
+    with write_folder(folder, overwrite=overwrite) as draft:
+        _export(model_id, draft)
+    return Bundle.open(folder)
+
+
+def _export(model_id: str, folder: Path) -> None:
     try:
         tokeniser = AutoTokenizer.from_pretrained(model_id, trust_remote_code=False)
         model = AutoModelForCausalLM.from_pretrained(
@@ -58,11 +64,6 @@ def export_from_hub(model_id: str, folder: PathName) -> Bundle:
     probe = [start, *byte_pairs.encode(_PROBE)][:window]
     round_to_half(model.requires_grad_(False))
     graph = _step_graph(model, probe, window, model_id)
-    graphs = {
-        FLOAT_GRAPH: graph,
-        INT8_GRAPH: replace(graph, rewrite=quantise_in_blocks, tolerance=INT8_TOLERANCE, cpu_only=True),
-    }
-    folder.mkdir(parents=True, exist_ok=True)
     (folder / TOKENS_FILE).write_text(byte_pairs.model_dump_json(), encoding="utf-8")
     source = Path(model_id).name if Path(model_id).is_dir() else model_id
     identity = {
@@ -73,13 +74,17 @@ def export_from_hub(model_id: str, folder: PathName) -> Bundle:
         "training": {},
     }
     settings = CausalSettings(min_p=_MIN_P, tables="web", start_token=start)
-    bundle = write_bundle(folder, identity, graphs, None, settings)
-    bundle, verdict = judge_int8(bundle, _logits_of_both(bundle, probe))
+    for by_rows in (True, False):
+        rewrite = partial(quantise_transformer, by_rows=by_rows)
+        rounded = replace(graph, rewrite=rewrite, tolerance=INT8_TOLERANCE, cpu_only=True)
+        bundle = write_bundle(folder, identity, {FLOAT_GRAPH: graph, INT8_GRAPH: rounded}, None, settings)
+        bundle, verdict = judge_int8(bundle, _logits_of_both(bundle, probe))
+        if INT8_GRAPH in bundle.manifest.graphs:
+            break
     bundle = with_settings(bundle, settings)
     rate = bits_a_word(CausalCodec(bundle, "cpu"), _TRIAL_BYTES)
     trial = f"{rate:.1f} bits a word in one message of {_TRIAL_BYTES} bytes"
     write_card(bundle, {"Window": f"{window:,} tokens", "Eight-bit graph": verdict, "Race code": trial})
-    return bundle
 
 
 def _byte_pairs(tokeniser: Any, size: int, model_id: str) -> BytePairs:

@@ -20,7 +20,7 @@ from stegokit.runtime.engine import Tensors
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.manifest import InputSpec
 from stegokit.text.codec import FLOAT_GRAPH, INT8_GRAPH
-from stegokit.text.vae import VaeCodec, VaeSettings
+from stegokit.text.vae import VaeSettings
 from stegokit.text.vocabulary import LINE_END, VOCABULARY_FILE
 from stegokit.text.wordpiece import WordPiece
 from stegokit.train.checkpoints import Checkpoint
@@ -74,7 +74,7 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
     }
     bundle = write_bundle(folder, identity_of(checkpoint), graphs, task.model, settings)
     bundle, verdict = judge_int8(bundle, _logits_of_both(bundle, task))
-    bundle, facts = choose_tables(with_settings(bundle, settings), settings, VaeCodec, message_bytes=512)
+    bundle, facts = choose_tables(with_settings(bundle, settings), settings, message_bytes=512)
     shape = {"Vocabulary": f"{len(task.vocabulary.words):,} words", "Encoder": task.recipe.encoder.name}
     write_card(bundle, {**shape, "Eight-bit graph": verdict, **facts}, checkpoint)
 

@@ -23,14 +23,14 @@ def bits_a_word(codec: VaeCodec | CausalCodec, message_bytes: int) -> float:
 
 
 def choose_tables(
-    bundle: Bundle, settings: WriterSettings, writer: type[VaeCodec], message_bytes: int
+    bundle: Bundle, settings: WriterSettings, message_bytes: int
 ) -> tuple[Bundle, dict[str, str]]:
     """Return the bundle with the better tables, and rows for its card."""
     rates = {}
     for register in REGISTERS:
         trial = with_settings(bundle, settings.model_copy(update={"tables": register}))
         try:
-            rates[register] = bits_a_word(writer(trial, "cpu", 1), message_bytes)
+            rates[register] = bits_a_word(VaeCodec(trial, "cpu", 1), message_bytes)
         except StuckError:
             continue
     if not rates:

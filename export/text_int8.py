@@ -13,48 +13,53 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from stegokit.runtime.bundle import Bundle
+from stegokit.runtime.onnx_graphs import keep_needed
 from stegokit.text.codec import INT8_GRAPH
 
 MAX_KL_BITS = 0.02
 INT8_TOLERANCE = 1.0  # the graph is judged by its KL instead
 _LARGE = 2**15  # elements
-_BLOCKS = (128, 64)  # the first that divides a row; rows are padded to the last
+_BLOCKS = {8: (128, 64), 4: (32,)}  # by bits: the first that divides a row; rows are padded to the last
+_COMMON_TOKENS = 8192
+_CONTRIB = "com.microsoft"
+_TINY = np.float32(1e-12)
+
+Matrix = NDArray[np.float32]
 
 
 class _Product:
     """Builds the nodes that stand in for one product of an input with a constant matrix."""
 
     def __init__(self, graph: onnx.GraphProto, name: str) -> None:
-        self._graph, self._name = graph, name
+        self._graph, self.name = graph, name
         self.nodes: list[onnx.NodeProto] = []
 
     def constant(self, array: Any) -> str:
-        name = f"{self._name}.constant{len(self._graph.initializer)}"
+        name = f"{self.name}.constant{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{self._name}.node{len(self.nodes)}"
+        output = f"{self.name}.node{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
 
 # Takes the input's name, the matrix (outputs by inputs) and that matrix's name; returns the result's name.
-_Replacement = Callable[[_Product, str, NDArray[np.float32], str], str]
+_Replacement = Callable[[_Product, str, Matrix, str], str]
 
 
 def quantise_on_load(model: onnx.ModelProto) -> onnx.ModelProto:
     """Standard quantise and dequantise nodes, which ONNX Runtime fuses. No weight is stored twice."""
 
-    def replace(product: _Product, source: str, matrix: NDArray[np.float32], name: str) -> str:
+    def replace(product: _Product, source: str, matrix: Matrix, name: str) -> str:
         def rounded(value: str, scale: Any, **axis: int) -> str:
             levels = product.constant(np.float32(scale)), product.constant(np.zeros_like(scale, np.int8))
             return product.node(
                 "DequantizeLinear", product.node("QuantizeLinear", value, *levels, **axis), *levels, **axis
             )
 
-        # Seven bits, because sums of eight-bit products saturate on x86 without VNNI.
-        weights = rounded(product.node("Transpose", name), np.abs(matrix).max(1) / 63 + 1e-12, axis=1)
+        weights = rounded(product.node("Transpose", name), _row_scales(matrix), axis=1)
         peak = product.node("ReduceMax", product.node("Abs", source))
         peak = product.node("Add", peak, product.constant(np.float32(1e-6)))
         result = product.node("MatMul", rounded(product.node("Div", source, peak), 1 / 127), weights)
@@ -63,23 +68,62 @@ def quantise_on_load(model: onnx.ModelProto) -> onnx.ModelProto:
     return _replace_products(model, replace)
 
 
-def quantise_in_blocks(model: onnx.ModelProto) -> onnx.ModelProto:
-    """ONNX Runtime's own operator, with a scale for each block, which a transformer's outliers need."""
+def quantise_transformer(model: onnx.ModelProto, *, by_rows: bool) -> onnx.ModelProto:
+    """ONNX Runtime's own operators. A scale for each row is a fifth quicker than one for each block.
 
-    def replace(product: _Product, source: str, matrix: NDArray[np.float32], _: str) -> str:
-        outputs, inputs = matrix.shape
-        block = next((size for size in _BLOCKS if inputs % size == 0), _BLOCKS[-1])
-        blocks = np.pad(matrix, [(0, 0), (0, -inputs % block)]).reshape(outputs, -1, block)
-        scales = np.abs(blocks).max(2, keepdims=True) / 127 + np.float32(1e-12)
-        levels = (np.rint(blocks / scales) + 128).astype(np.uint8)
-        shape = {"K": inputs, "N": outputs, "bits": 8, "block_size": block}
-        constants = product.constant(levels), product.constant(scales[..., 0])
-        return product.node(
-            "MatMulNBits", source, *constants, domain="com.microsoft", accuracy_level=4, **shape
-        )
+    Blocks cope better with a transformer's outliers.
+    """
 
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    def replace(product: _Product, source: str, matrix: Matrix, _: str) -> str:
+        if product.name == "logits":
+            return _output_layer(product, source, matrix)
+        if by_rows:
+            return _by_rows(product, *_balanced(product, source, matrix))
+        return _in_blocks(product, source, matrix, bits=8)
+
+    model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
     return _replace_products(model, replace)
+
+
+def _output_layer(product: _Product, source: str, matrix: Matrix) -> str:
+    """Byte-pair ids rise as tokens get rarer, and rare ones are too seldom written to need 8 bits."""
+    mean = matrix.mean(0)
+    shared = product.node("MatMul", source, product.constant(mean[:, None]))
+    source, matrix = _balanced(product, source, matrix - mean)
+    parts = zip(np.split(matrix, [_COMMON_TOKENS]), (8, 4), strict=True)
+    logits = [_in_blocks(product, source, part, bits) for part, bits in parts if len(part)]
+    return product.node("Add", product.node("Concat", *logits, axis=-1), shared)
+
+
+def _balanced(product: _Product, source: str, matrix: Matrix) -> tuple[str, Matrix]:
+    """Give every column the same size. That shrinks the huge inputs, which meet tiny weights."""
+    sizes = np.sqrt(np.square(matrix).mean(0)) + _TINY
+    return product.node("Mul", source, product.constant(sizes)), matrix / sizes
+
+
+def _by_rows(product: _Product, source: str, matrix: Matrix) -> str:
+    scales = _row_scales(matrix)
+    constants = product.constant(np.rint(matrix.T / scales).astype(np.int8)), product.constant(scales)
+    return product.node("DynamicQuantizeMatMul", source, *constants, domain=_CONTRIB)
+
+
+def _row_scales(matrix: Matrix) -> Matrix:
+    # Seven bits, because sums of eight-bit products saturate on x86 without VNNI.
+    scales: Matrix = np.abs(matrix).max(1) / 63 + _TINY
+    return scales
+
+
+def _in_blocks(product: _Product, source: str, matrix: Matrix, bits: int) -> str:
+    (outputs, inputs), middle = matrix.shape, 2 ** (bits - 1)
+    block = next((size for size in _BLOCKS[bits] if inputs % size == 0), _BLOCKS[bits][-1])
+    blocks = np.pad(matrix, [(0, 0), (0, -inputs % block)]).reshape(outputs, -1, block)
+    # Each block's largest weight takes the lowest level, which has no twin above zero.
+    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(2)[..., None], 2) / -middle + _TINY
+    levels = (np.rint(blocks / scales) + middle).clip(0, 2 * middle - 1).astype(np.uint8)
+    packed = levels[..., ::2] | levels[..., 1::2] << 4 if bits == 4 else levels
+    constants = product.constant(packed), product.constant(scales[..., 0])
+    shape = {"K": inputs, "N": outputs, "bits": bits, "block_size": block}
+    return product.node("MatMulNBits", source, *constants, domain=_CONTRIB, accuracy_level=4, **shape)
 
 
 def _replace_products(model: onnx.ModelProto, replace: _Replacement) -> onnx.ModelProto:
@@ -100,14 +144,8 @@ def _replace_products(model: onnx.ModelProto, replace: _Replacement) -> onnx.Mod
             "Add" if node.input[2:] else "Identity", [result, *node.input[2:]], node.output
         )
         nodes += [*product.nodes, last]
-    needed, kept = {output.name for output in graph.output}, []
-    for node in reversed(nodes):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            kept.append(node)
-    constants = [tensor for tensor in graph.initializer if tensor.name in needed]
-    rebuilt = helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, constants)
-    return helper.make_model(rebuilt, ir_version=model.ir_version, opset_imports=model.opset_import)
+    keep_needed(graph, nodes, {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer})
+    return model
 
 
 def judge_int8(bundle: Bundle, logits: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[Bundle, str]:
@@ -119,6 +157,5 @@ def judge_int8(bundle: Bundle, logits: Iterable[tuple[NDArray[Any], NDArray[Any]
         return bundle, f"Used by the cpu engine: {verdict}"
     graphs = dict(bundle.manifest.graphs)
     bundle.path(graphs.pop(INT8_GRAPH).file).unlink()
-    return Bundle(
-        bundle.folder, bundle.manifest.model_copy(update={"graphs": graphs})
-    ), f"Left out: {verdict}"
+    manifest = bundle.manifest.model_copy(update={"graphs": graphs})
+    return Bundle(bundle.folder, manifest), f"Left out: {verdict}"

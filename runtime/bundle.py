@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -61,13 +61,18 @@ class Bundle:
 
     folder: Path
     manifest: Manifest
+    _verified: dict[str, tuple[int, ...]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> "Bundle":
         bundle = cls(Path(folder).resolve(), read_manifest(Path(folder)))
-        for name in {*bundle.manifest.sha256, *(graph.file for graph in bundle.manifest.graphs.values())}:
-            bundle._verify(name)
+        bundle.verify()
         return bundle
+
+    def verify(self) -> None:
+        """Hash what has changed since the last call. Graphs load late, and the folder may be replaced."""
+        for name in {*self.manifest.sha256, *(graph.file for graph in self.manifest.graphs.values())}:
+            self._verify(name)
 
     def path(self, name: str) -> Path:
         if name not in self.manifest.sha256:
@@ -83,6 +88,7 @@ class Bundle:
         return self.manifest.graphs[name]
 
     def read(self, name: str) -> bytes:
+        self._verify(name)
         return self.path(name).read_bytes()
 
     def copy_to(self, folder: Path) -> "Bundle":
@@ -108,6 +114,10 @@ class Bundle:
     def _verify(self, name: str) -> None:
         path = self.path(name)
         try:
+            status = path.stat()
+            stamp = status.st_ino, status.st_size, status.st_mtime_ns
+            if self._verified.get(name) == stamp:
+                return
             found = sha256_of(path)
         except (OSError, ValueError) as error:
             raise ModelError(f"Cannot read {path}: copy or export the bundle again.") from error
@@ -116,3 +126,4 @@ class Bundle:
                 f"{path} does not match its hash in the manifest: it is truncated or changed. "
                 "Copy or export the bundle again."
             )
+        self._verified[name] = stamp

@@ -19,6 +19,7 @@ from stegokit.runtime.fp16 import to_fp16
 
 def load_graph(bundle: Bundle, graph: str, precision: str) -> onnx.ModelProto:
     """Stored weights are widened here, so that engines see the plain constants they optimise best."""
+    bundle.verify()
     path = bundle.path(bundle.graph(graph).file)
     try:
         model = onnx.load_model_from_string(path.read_bytes())
@@ -28,7 +29,7 @@ def load_graph(bundle: Bundle, graph: str, precision: str) -> onnx.ModelProto:
         raise ModelError(f"{path} is truncated or is not an ONNX graph: export the bundle again.") from error
     if precision == "fp16":
         nodes = to_fp16(nodes, constants)
-    _keep_needed(model.graph, nodes, constants)
+    keep_needed(model.graph, nodes, constants)
     return model
 
 
@@ -67,7 +68,7 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
             yield from _reads(inner)
 
 
-def _keep_needed(
+def keep_needed(
     graph: onnx.GraphProto, nodes: list[onnx.NodeProto], constants: dict[str, NDArray[Any]]
 ) -> None:
     needed = {output.name for output in graph.output}

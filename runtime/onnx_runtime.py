@@ -45,6 +45,7 @@ class OnnxRuntimeEngine(Engine):
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._lock:
             if graph not in self._sessions:
+                self._bundle.verify()
                 self._sessions[graph] = self._load(graph)
             return self._sessions[graph]
 

@@ -2,7 +2,8 @@
 
 from stegokit.errors import CapacityError, EngineError, InputError, ModelError, NoMessageError, StegoError
 from stegokit.keys import Key
-from stegokit.registry import extract, extract_text, load
+from stegokit.registry import load
+from stegokit.search import extract, extract_text
 
 __all__ = [
     "CapacityError",

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,9 +14,15 @@ from stegokit.runtime.bundle import bundle_entries
 PathName = str | os.PathLike[str]
 
 
+def as_path(path: PathName) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise InputError(f"Expected the name of a file or folder, not this {type(path).__name__}.")
+    return Path(path)
+
+
 def read_file(path: PathName, limit: int) -> bytes:
     try:
-        with Path(path).open("rb") as file:
+        with as_path(path).open("rb") as file:
             return read_limited(file, limit, str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -37,13 +43,17 @@ def refuse_existing(path: PathName, overwrite: bool) -> None:
         raise InputError(f"{path} exists: choose another name, or pass overwrite=True (--force).")
 
 
-def write_file(path: PathName, data: bytes, *, overwrite: bool = False, private: bool = False) -> None:
+def write_file(
+    path: PathName, data: bytes, *, overwrite: bool = False, private: bool = False, make_folders: bool = False
+) -> None:
     """Write all of `data` or nothing. A private file is readable by its owner alone."""
+    target = Path(os.path.realpath(as_path(path)))
     refuse_existing(path, overwrite)
-    target = Path(os.path.realpath(path))
     with _draft_of(target) as draft:
         if target.exists() and not target.is_file():
             raise InputError(f"{path} is not a regular file.")
+        if make_folders:
+            target.parent.mkdir(parents=True, exist_ok=True)
         mode = 0o600 if private else 0o666
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
@@ -63,23 +73,32 @@ def write_folder(
 
     An earlier folder is replaced only if it holds nothing but what `ours` says that we wrote there.
     """
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(as_path(path)))
     if target == Path.cwd():
         raise InputError("The output folder cannot be the current one: name a new folder.")
-    if os.path.lexists(target) and not target.is_dir():
-        raise InputError(f"{path} is not a folder.")
-    if os.path.lexists(target) and (entries := {entry.name for entry in target.iterdir()}):
-        if foreign := entries.difference(ours(target)):
-            raise InputError(
-                f"{path} holds {min(foreign)}, so it will not be replaced: choose another folder."
-            )
-        refuse_existing(path, overwrite)
+
+    def check_replaceable() -> None:
+        if os.path.lexists(target) and not target.is_dir():
+            raise InputError(f"{path} is not a folder.")
+        if os.path.lexists(target) and (entries := {entry.name for entry in target.iterdir()}):
+            if foreign := entries.difference(ours(target)):
+                raise InputError(
+                    f"{path} holds {min(foreign)}, so it will not be replaced: choose another folder."
+                )
+            refuse_existing(path, overwrite)
+
     with _draft_of(target) as draft, _draft_of(target) as replaced:
+        check_replaceable()
         draft.mkdir(parents=True)
         yield draft
-        if target.exists():
-            target.rename(replaced)
-        draft.rename(target)
+        check_replaceable()  # the block may have run for minutes
+        try:
+            if target.exists():
+                target.rename(replaced)
+            draft.rename(target)
+        finally:
+            if replaced.exists() and not target.exists():
+                replaced.rename(target)
 
 
 @contextmanager
@@ -90,7 +109,6 @@ def _draft_of(target: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        elif draft.exists():
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
             draft.unlink()

@@ -7,6 +7,8 @@ import math
 import secrets
 import struct
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from cryptography.exceptions import InvalidTag
@@ -25,6 +27,7 @@ FRAME_VERSION = 1
 HEADER_BITS = 128
 TAG_BYTES = 16
 
+_LAST_VERSION = 4
 _NONCE_BYTES = 8
 _HEADER = struct.Struct(f">{_NONCE_BYTES}s3sBI")  # nonce, zeros, version and compression flag, length
 _ZEROS = bytes(3)
@@ -40,7 +43,22 @@ def as_signs(bits: Bits) -> NDArray[np.int8]:
 
 def message_room(coded_bits: int, rate: float) -> int:
     """Message bytes that a body of `coded_bits` holds. Negative if not even an empty message fits."""
-    return min(MAX_MESSAGE_BYTES, math.floor(coded_bits * rate / 8) - TAG_BYTES)
+    return min(MAX_MESSAGE_BYTES, data_room(coded_bits, rate) - TAG_BYTES)
+
+
+def data_room(coded_bits: int, rate: float) -> int:
+    return math.floor(coded_bits * _exact(rate) / 8)
+
+
+def coded_length(data_bytes: int, rate: float) -> int:
+    """The fewest bits that hold so many bytes at this code rate."""
+    return math.ceil(8 * data_bytes / _exact(rate))
+
+
+@lru_cache
+def _exact(rate: float) -> Fraction:
+    """The fraction that a rate stands for, so that no length hangs on a float's rounding."""
+    return Fraction(rate).limit_denominator(1000)
 
 
 @dataclass(frozen=True)
@@ -81,10 +99,12 @@ class Frame:
     def read(cls, key: Key, carrier: str, header: bytes, capacity: int) -> "Frame":
         """Open a header block. Nearly every wrong key and empty carrier stops here."""
         _, zeros, flags, length = _HEADER.unpack(_header_cipher(key, carrier).decryptor().update(header))
-        if zeros != _ZEROS or length > capacity:
-            raise NoMessageError
-        if flags >> 1 > FRAME_VERSION:
+        version = flags >> 1
+        # Few versions are believed, or a picture with no message would too often pass for a newer one.
+        if zeros == _ZEROS and FRAME_VERSION < version <= _LAST_VERSION:
             raise InputError("This carrier was made by a newer stegokit: upgrade to read it.")
+        if zeros != _ZEROS or version != FRAME_VERSION or length > capacity:
+            raise NoMessageError
         return cls(key, carrier, header, length, bool(flags & 1))
 
     @property
@@ -96,29 +116,42 @@ class Frame:
         return self.length + TAG_BYTES
 
     def coded_bits(self, rate: float) -> int:
-        """The shortest body at this code rate."""
-        return math.ceil(8 * self.body_bytes / rate - 1e-6)
+        return coded_length(self.body_bytes, rate)
 
-    def keystream(self, purpose: str) -> Keystream:
+    def keystream(self, purpose: str, page: int = 0) -> Keystream:
         """Randomness that is fresh for this frame."""
-        return Keystream(self.key, self.carrier, purpose.encode(), self.header)
+        return Keystream(self.key, self.carrier, purpose.encode(), self.header, page.to_bytes(4, "big"))
 
-    def encode(self, payload: Payload, coded_bits: int) -> Bits:
-        body = self._cipher().encrypt(payload.data, [self.header])
-        bits = ldpc.encode(body, coded_bits)
-        bits ^= self.keystream("whitening").bits(coded_bits)
-        return bits
+    def seal(self, payload: Payload) -> bytes:
+        """The body, without error correction."""
+        return self._cipher().encrypt(payload.data, [self.header])
 
-    def decode(self, soft: SoftBits) -> bytes:
-        """Return the message from the body's soft bits, each ln(P(0) / P(1)), or raise `NoMessageError`."""
-        body = ldpc.decode(soft * as_signs(self.keystream("whitening").bits(len(soft))), self.body_bytes)
-        if body is None:
-            raise NoMessageError
+    def unseal(self, body: bytes) -> bytes:
         try:
             data = self._cipher().decrypt(body, [self.header])
         except InvalidTag:
             raise NoMessageError from None
         return decompress(data) if self.compressed else data
+
+    def protect(self, data: bytes, length: int, page: int = 0) -> Bits:
+        """The body, or one page of it, coded to `length` bits and whitened."""
+        bits = ldpc.encode(data, length)
+        bits ^= self.keystream("whitening", page).bits(length)
+        return bits
+
+    def recover(self, soft: SoftBits, data_bytes: int, page: int = 0, threads: int | None = 1) -> bytes:
+        """Undo `protect` from soft bits, each ln(P(0) / P(1)), or raise `NoMessageError`."""
+        signs = as_signs(self.keystream("whitening", page).bits(len(soft)))
+        data = ldpc.decode(soft * signs, data_bytes, threads)
+        if data is None:
+            raise NoMessageError
+        return data
+
+    def encode(self, payload: Payload, length: int) -> Bits:
+        return self.protect(self.seal(payload), length)
+
+    def decode(self, soft: SoftBits, threads: int | None = 1) -> bytes:
+        return self.unseal(self.recover(soft, self.body_bytes, threads=threads))
 
     def _cipher(self) -> AESSIV:
         return AESSIV(

@@ -4,7 +4,7 @@ import io
 import os
 import struct
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngImageFile
 
 from stegokit.errors import InputError
-from stegokit.files import PathName
+from stegokit.files import PathName, as_path, read_file
 
 Pixels = NDArray[np.uint8]
 
@@ -20,6 +20,8 @@ MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 2**30
 # Pillow knows more, but some start other programs and none is a usual way to keep a photograph.
 _READ_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+_COLOUR_CHUNKS = {b"gAMA": "gamma", b"cHRM": "chromaticity", b"sRGB": "srgb"}
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L")
 # Pillow stretches these shallow greys to 8 bits, but not the shade that stands for transparency.
 _GREY_STRETCH: dict[object, int] = {"L;2": 85, "L;4": 17}
@@ -32,6 +34,7 @@ class Picture:
     colour: Pixels
     alpha: Pixels | None = None
     icc_profile: bytes | None = None
+    colour_chunks: tuple[tuple[bytes, bytes], ...] = ()  # how a PNG without a profile states its colours
 
     @property
     def size(self) -> tuple[int, int]:
@@ -51,7 +54,13 @@ class Picture:
         return image
 
 
-ImageSource = PathName | bytes | Image.Image | Pixels | Picture
+@runtime_checkable
+class HasPicture(Protocol):
+    @property
+    def picture(self) -> Picture: ...
+
+
+ImageSource = PathName | bytes | Image.Image | Pixels | Picture | HasPicture
 
 
 def read_picture(source: ImageSource) -> Picture:
@@ -60,12 +69,14 @@ def read_picture(source: ImageSource) -> Picture:
         return source
     if isinstance(source, np.ndarray):
         return _from_array(source)
+    if isinstance(source, HasPicture):
+        return source.picture
     name = source if isinstance(source, str | os.PathLike) else "The picture"
     try:
         if isinstance(source, Image.Image):
-            return _from_image(source)
-        with _open(source) as image:
-            return _from_image(image)
+            return replace(_from_image(source), colour_chunks=_colour_chunks(source))
+        with _open(source) as file, Image.open(file, formats=_formats_for(file, name)) as image:
+            return replace(_from_image(image), colour_chunks=_colour_chunks(image))
     except InputError:
         raise
     except UnidentifiedImageError as error:
@@ -74,7 +85,7 @@ def read_picture(source: ImageSource) -> Picture:
         raise InputError(f"{name} is larger than the limit of {MAX_PIXELS:,} pixels.") from error
     except AssertionError as error:  # what Pillow raises for an image whose file is closed
         raise InputError(f"{name} cannot be read: load a PIL image before its file is closed.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error) as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
@@ -90,13 +101,37 @@ def mirrored_to(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     return np.pad(part, ((0, size[1] - part.shape[0]), (0, size[0] - part.shape[1]), (0, 0)), "symmetric")
 
 
-def _open(source: PathName | bytes) -> Image.Image:
+def _open(source: PathName | bytes) -> BinaryIO:
     if isinstance(source, bytes | bytearray | memoryview):
-        return Image.open(io.BytesIO(source), formats=_READ_FORMATS)
-    if isinstance(source, str | os.PathLike):
-        return Image.open(Path(source), formats=_READ_FORMATS)
-    raise InputError(
-        f"A picture is a path, file bytes, a PIL image or a uint8 array, not {type(source).__name__}."
+        return io.BytesIO(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A picture is a path, file bytes, a PIL image or a uint8 array, not {type(source).__name__}."
+        )
+    path = as_path(source)
+    return path.open("rb") if path.is_file() else io.BytesIO(read_file(path, MAX_FILE_BYTES))
+
+
+def _formats_for(file: BinaryIO, name: PathName) -> tuple[str, ...]:
+    start = file.read(64)
+    if start[4:12] not in _HEIC_BRANDS or b"avif" in start:
+        return _READ_FORMATS
+    try:
+        import pillow_heif
+    except ModuleNotFoundError:
+        raise InputError(
+            f'{name} is HEIC: run `pip install ".[heic]"` in the stegokit source folder.'
+        ) from None
+    Image.register_open("HEIF", pillow_heif.HeifImageFile, lambda start: start[4:12] in _HEIC_BRANDS)
+    return ("HEIF",)
+
+
+def _colour_chunks(image: Image.Image) -> tuple[tuple[bytes, bytes], ...]:
+    stated = {name: np.ravel(image.info.get(field, ())) for name, field in _COLOUR_CHUNKS.items()}
+    return tuple(
+        (name, (values.astype("u1") if name == b"sRGB" else np.rint(values * 1e5).astype(">u4")).tobytes())
+        for name, values in stated.items()
+        if values.size
     )
 
 

@@ -35,10 +35,7 @@ class Keystream:
 
     def permutation(self, count: int) -> NDArray[np.int64]:
         """The stable order of `count` words."""
-        # With the index in the low half there are no ties, and the much faster unstable sort will do.
-        tagged = self.words(count).astype(np.uint64) << np.uint64(32) | np.arange(count, dtype=np.uint64)
-        tagged.sort()
-        return tagged.astype(np.uint32).astype(np.int64)
+        return stable_order(self.words(count))
 
     def spread(self, count: int, total: int) -> NDArray[np.int64]:
         """`count` rising indices below `total`, one from each of `count` equal stretches."""
@@ -47,3 +44,10 @@ class Keystream:
             edges = np.arange(start, min(start + _PIECE, count) + 1, dtype=np.int64) * total // count
             chosen[start : start + _PIECE] = edges[:-1] + self.below(np.diff(edges))
         return chosen
+
+
+def stable_order(words: NDArray[np.uint32]) -> NDArray[np.int64]:
+    # With the index in the low half there are no ties, and the much faster unstable sort will do.
+    tagged = words.astype(np.uint64) << np.uint64(32) | np.arange(len(words), dtype=np.uint64)
+    tagged.sort()
+    return tagged.astype(np.uint32).astype(np.int64)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit import min_sum
+from stegokit.parallel import in_threads, slices
 
 Bits = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -44,31 +45,31 @@ def encode(data: bytes, length: int) -> Bits:
     dealt = np.unpackbits(np.frombuffer(data, np.uint8), count=code.data_bits * blocks).reshape(-1, blocks)
     coded = np.zeros(length, np.uint8)
     sent = coded[: code.sent_bits * blocks].reshape(-1, blocks)
-    for group in _groups(blocks, _BLOCKS_CODED_AT_ONCE):
+    for group in slices(blocks, _BLOCKS_CODED_AT_ONCE):
         sent[:, group] = code.send(code.encode(dealt[:, group]))
     return coded
 
 
-def decode(soft: SoftBits, data_bytes: int) -> bytes | None:
+def decode(soft: SoftBits, data_bytes: int, threads: int | None = 1) -> bytes | None:
     """Return the data, or None if some block is past repair. A wrong answer is possible, though rare."""
     code, blocks = _code_for(data_bytes, len(soft))
     received = soft[: code.sent_bits * blocks].reshape(-1, blocks)
     data, differs = np.empty((code.data_bits, blocks), np.uint8), np.empty(blocks, bool)
-    for group in _groups(blocks, _BLOCKS_CODED_AT_ONCE):
+    for group in slices(blocks, _BLOCKS_CODED_AT_ONCE):
         hard = (received[:, group] < 0).view(np.uint8)
         data[:, group] = guess = code.read_undamaged(hard)
         differs[group] = (code.send(code.encode(guess)) != hard).any(axis=0)
+
+    def repair(chosen: NDArray[np.intp]) -> bool:
+        if (repaired := code.repair(received[:, chosen])) is not None:
+            data[:, chosen] = repaired
+        return repaired is not None
+
     damaged = np.flatnonzero(differs)
-    for group in _groups(len(damaged), _BLOCKS_REPAIRED_AT_ONCE):
-        repaired = code.repair(received[:, damaged[group]])
-        if repaired is None:
-            return None
-        data[:, damaged[group]] = repaired
+    groups = [damaged[group] for group in slices(len(damaged), _BLOCKS_REPAIRED_AT_ONCE)]
+    if not all(in_threads(repair, groups, threads)):
+        return None
     return np.packbits(data.ravel()[: 8 * data_bytes]).tobytes()
-
-
-def _groups(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @cache

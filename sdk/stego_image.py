@@ -3,13 +3,12 @@
 import io
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from stegokit.errors import InputError
-from stegokit.files import PathName, write_file
+from stegokit.files import PathName, as_path, write_file
 from stegokit.images import Picture, Pixels
 
 FILE_FORMATS = {
@@ -49,6 +48,11 @@ def check_format(suffix: str, *, survives_loss: bool) -> str:
     return name
 
 
+def check_text_format(suffix: str) -> None:
+    if "." + suffix.lower().removeprefix(".") in FILE_FORMATS:
+        raise InputError(f"This model writes text, not {suffix}: name the output .txt.")
+
+
 class StegoImage:
     """What `embed` returns. The receiver has already read the message back from these pixels.
 
@@ -58,35 +62,47 @@ class StegoImage:
     def __init__(
         self, picture: Picture, *, attempts: int = 1, check_lossy: Callable[[bytes], None] | None = None
     ) -> None:
-        self._picture = picture
+        self.picture = picture
         self._check_lossy = check_lossy
         self.attempts = attempts
 
     @property
     def pixels(self) -> Pixels:
         """The colour channels, height by width by one or three, read-only."""
-        view = self._picture.colour.view()
+        view = self.picture.colour.view()
         view.flags.writeable = False
         return view
 
     @cached_property
     def image(self) -> Image.Image:
-        return self._picture.to_image()
+        return self.picture.to_image()
 
     def to_bytes(self, format: str = "png") -> bytes:
         name = check_format(format, survives_loss=self._check_lossy is not None)
-        if self._picture.alpha is not None and name in ("BMP", "JPEG"):
+        if self.picture.alpha is not None and name in ("BMP", "JPEG"):
             raise InputError(f"{name} cannot keep this picture's transparency: save as PNG.")
-        file = io.BytesIO()
-        options = _LOSSLESS_OPTIONS.get(name, {"quality": _LOSSY_QUALITY})
+        if name == "PNG" and len(self.picture.icc_profile or b"") >= PngImagePlugin.MAX_TEXT_CHUNK:
+            raise InputError("This picture's colour profile is too large for PNG readers: save as TIFF.")
+        file, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
+        for chunk in self.picture.colour_chunks:
+            chunks.add(*chunk)
+        options = {"pnginfo": chunks, **_LOSSLESS_OPTIONS.get(name, {"quality": _LOSSY_QUALITY})}
         try:
-            self._picture.to_image().save(file, name, icc_profile=self._picture.icc_profile, **options)
+            self.picture.to_image().save(file, name, icc_profile=self.picture.icc_profile, **options)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot save this picture as {name}: {error}.") from error
         if name in LOSSY_FORMATS and self._check_lossy is not None:
             self._check_lossy(file.getvalue())
         return file.getvalue()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The check holds the key and the message, which must not follow a carrier into a queue or cache."""
+        return self.__dict__ | {"_check_lossy": self._check_lossy and _cannot_check}
+
     def save(self, path: PathName, *, overwrite: bool = False) -> None:
         """Write the format that the extension names."""
-        write_file(path, self.to_bytes(Path(path).suffix), overwrite=overwrite)
+        write_file(path, self.to_bytes(as_path(path).suffix), overwrite=overwrite)
+
+
+def _cannot_check(file: bytes) -> None:
+    raise InputError("A pickled carrier cannot check a lossy file: call to_bytes first, or save as PNG.")

@@ -11,6 +11,7 @@ from stegokit.bench.sample import SAMPLE_PHOTO
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.register_profile("fuzz", deadline=None, database=None, max_examples=5000)
 settings.load_profile("seeded")
 
 

@@ -1,11 +1,13 @@
 """Training pictures from a folder or a zip file."""
 
 import logging
+import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +19,8 @@ from stegokit.images import Pixels, read_picture
 
 _VALIDATION_FOLDERS = {"val", "valid", "validation"}
 _HELD_OUT_SHARE = 0.04
+_NOT_A_PICTURE = "Its extension is not a picture's."
+_LOSSY_FILE = re.compile(rb"\xff\xd8|.{4}ftyp|RIFF.{4}WEBP(?!VP8L)", re.DOTALL)
 
 logger = logging.getLogger(__name__)
 
@@ -47,24 +51,47 @@ def load_images(source: Path, *, min_side: int = 1, exclude: Collection[str] = (
     return ImageData(list(train.values()), list(validation.values()))
 
 
+class Found(NamedTuple):
+    name: PurePosixPath
+    pixels: Pixels  # RGB
+    lossy: bool  # stored as JPEG or the like
+
+
+class Skipped(NamedTuple):
+    name: PurePosixPath
+    reason: str
+
+
 def read_images(
     source: Path, *, min_side: int = 1, exclude: Collection[str] = ()
 ) -> Iterator[tuple[PurePosixPath, Pixels]]:
-    """Yield each picture's name and RGB pixels, in order of name. Files that cannot be used are logged."""
+    """Yield each picture's name and RGB pixels, in order of name. Pictures that cannot be used are logged."""
+    for each in scan_images(source, min_side=min_side, exclude=exclude):
+        if isinstance(each, Found):
+            yield each.name, each.pixels
+        elif each.reason != _NOT_A_PICTURE:
+            logger.warning("Skipped %s: %s", *each)
+
+
+def scan_images(
+    source: Path, *, min_side: int = 1, exclude: Collection[str] = ()
+) -> Iterator[Found | Skipped]:
+    """What became of every file outside the folders named in `exclude`, in order of name."""
     excluded = {"__macosx", *(folder.lower() for folder in exclude)}
     suffixes = {".heic", ".heif", *Image.registered_extensions()}
     for name, file in _files(source):
-        if name.suffix.lower() not in suffixes or excluded.intersection(map(str.lower, name.parent.parts)):
+        if excluded.intersection(map(str.lower, name.parent.parts)):
             continue
         try:
-            pixels = read_picture(file.read_bytes()).rgb()
-        except (InputError, OSError, zipfile.BadZipFile) as error:
-            logger.warning("Skipped %s: %s", name, error)
-            continue
-        if min(pixels.shape[:2]) < min_side:
-            logger.warning("Skipped %s: smaller than %dx%d.", name, min_side, min_side)
+            if name.suffix.lower() not in suffixes:
+                raise InputError(_NOT_A_PICTURE)
+            picture = read_picture(data := file.read_bytes())
+            if min(picture.size) < min_side:
+                raise InputError(f"It is smaller than {min_side}x{min_side}.")
+        except (InputError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            yield Skipped(name, str(getattr(error, "strerror", None) or error))
         else:
-            yield name, pixels
+            yield Found(name, picture.rgb(), _LOSSY_FILE.match(data) is not None)
 
 
 def _files(source: Path) -> Iterator[tuple[PurePosixPath, Path | zipfile.Path]]:
@@ -73,7 +100,7 @@ def _files(source: Path) -> Iterator[tuple[PurePosixPath, Path | zipfile.Path]]:
             yield PurePosixPath(path.relative_to(source).as_posix()), path
     elif zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
-            for name in sorted(archive.namelist()):
+            for name in sorted(each.filename for each in archive.infolist() if not each.is_dir()):
                 yield PurePosixPath(name), zipfile.Path(archive, name)
     else:
         raise InputError(f"{source} is neither a folder nor a zip file.")
@@ -94,6 +121,11 @@ def random_crops(pictures: Sequence[Pixels], count: int, side: int, rng: np.rand
         top, left = (rng.integers(length - side + 1) for length in picture.shape[:2])
         crops.append(picture[top : top + side, left : left + side][:, :: rng.choice((1, -1))])
     return as_batch(crops)
+
+
+def centre(picture: Pixels, side: int) -> Pixels:
+    top, left = (max(0, length - side) // 2 for length in picture.shape[:2])
+    return picture[top : top + side, left : left + side]
 
 
 def as_batch(pictures: Sequence[Pixels]) -> Tensor:

@@ -47,15 +47,6 @@ def through_files(codec: ClpstnetCodec, covers: Sequence[Pixels], lengths: Seque
     }
 
 
-def bit_replacement_psnr(covers: Sequence[Pixels]) -> float:
-    """With no network: 6 raw bits a pixel, as each sample's nearest value with the wanted residue mod 4."""
-    rng, scores = np.random.default_rng(0), []
-    for cover in covers:
-        moved = cover + rng.integers(-1, 3, cover.shape)
-        scores.append(psnr(cover, (moved + 4 * (moved < 0) - 4 * (moved > 255)).astype(np.uint8)))
-    return float(np.mean(scores))
-
-
 def against_yardstick(codec: ClpstnetCodec, cover: Pixels) -> dict[str, dict[str, float]]:
     full, short = (measure_speed(codec, cover, length, 30, time.process_time) for length in (None, 100))
     peer = image_yardstick(_SIDE, 1, clock=time.process_time)
@@ -92,7 +83,6 @@ def main(data: Path) -> None:
         },
         "full": through_files(codec, photos, capacities),
         "random lengths": through_files(codec, photos, [int(rng.integers(most)) for most in capacities]),
-        "bit replacement psnr": bit_replacement_psnr(photos),
         "speed": against_yardstick(codec, squares[0]),
     }
     click.echo(json.dumps(figures, indent=1))

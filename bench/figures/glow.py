@@ -1,6 +1,6 @@
 """The figures and sample grids in docs/glow.md, on one thread.
 
-python -m stegokit.bench.figures.glow --data DIR [--model NAME]... [--only FIGURE]...
+python -m stegokit.bench.figures.glow [--model NAME]... [--only FIGURE]...
 """
 
 import json
@@ -18,39 +18,30 @@ from PIL import Image
 from stegokit.bench.latency import measure
 from stegokit.bench.latents import against_normal, against_samples, send_zeros
 from stegokit.bench.watched_engine import WatchedEngine
-from stegokit.errors import NoMessageError, StegoError
+from stegokit.errors import StegoError
 from stegokit.export.glow import graphs_of
-from stegokit.frames import Payload
-from stegokit.glow.codec import GlowCodec, stego_image
-from stegokit.images import read_picture
+from stegokit.glow.codec import GlowCodec
 from stegokit.keys import Key
 from stegokit.registry import load
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.glow import Task
-from stegokit.train.images import read_images
 
 _SIZE = (128, 128)
 _PIXELS = _SIZE[0] * _SIZE[1]
 _DISTRIBUTION_SIZE = (64, 64)  # small enough to check all 75 million pairs of positions
-_TEST_SPLITS = {"glow-flowers": "flowers-test.zip", "glow-terrain": "satellite-test.zip"}
+_MODELS = ("glow-flowers", "glow-terrain")
 
 
 class Figures:
     """`share` scales the number of messages, for a quick look."""
 
-    def __init__(self, model: str, data: Path, images: Path, share: float) -> None:
+    def __init__(self, model: str, images: Path, share: float) -> None:
         self._codec: GlowCodec = load(model, engine="cpu", threads=1)
         self._engine = self._codec.engine = WatchedEngine(self._codec.engine)
-        self._data, self._images, self._share = data, images, share
+        self._images, self._share = images, share
         self._rng = np.random.default_rng(0)
         self._key = Key(self._rng.bytes(32))
         self._codec.embed(b"", self._key)  # loads the graphs
-
-    def likelihood(self) -> object:
-        task = self._task()
-        split = self._data / _TEST_SPLITS[self._codec.name]
-        pictures = [pixels for _, pixels in read_images(split, exclude=task.recipe.exclude)]
-        return {"test bits/dim": task.bits_per_dim(pictures), "pictures": len(pictures)}
 
     def capacity(self) -> object:
         """Full messages through `embed`, a PNG file and `extract`, with the time that each takes."""
@@ -75,12 +66,6 @@ class Figures:
         for name, (whole, graphs) in zip(("embed", "extract"), seconds, strict=True):
             figures |= {f"{name} ms": 1000 * whole / count, f"{name} over graphs": whole / graphs}
         return figures
-
-    def payloads(self) -> object:
-        """The paper's table. Every first draft counts, as if the sender made no check."""
-        full = self._codec.capacity(size=_SIZE)
-        lengths = {f"{bpp} bpp": round(bpp * _PIXELS / 8) for bpp in (0.1, 0.5, 1, 2, 4)} | {"capacity": full}
-        return {name: self._raw_channel(length) for name, length in lengths.items() if length <= full}
 
     def graphs(self) -> object:
         task = self._task()
@@ -145,18 +130,6 @@ class Figures:
         Image.fromarray(np.vstack(rows)).save(path, optimize=True)
         return str(path)
 
-    def _raw_channel(self, length: int) -> dict[str, float]:
-        accuracies, exact = [], 0
-        for _ in range(self._count(20)):
-            message = self._rng.bytes(length)
-            draft = self._codec.draft(Payload.of(message), self._key, _SIZE)
-            file = stego_image(draft.planes).to_bytes()
-            soft = draft.body.read(*self._codec.flow.bounds(read_picture(file).rgb().transpose(2, 0, 1)))
-            accuracies.append(np.mean((soft < 0) == draft.body_bits))
-            with suppress(NoMessageError):
-                exact += self._codec.extract(file, self._key) == message
-        return {"raw accuracy": float(np.mean(accuracies)), "exact": exact, "messages": len(accuracies)}
-
     def _task(self) -> Task:
         return cast(Task, Checkpoint.load(self._codec.bundle.folder).task())
 
@@ -167,21 +140,18 @@ class Figures:
         return time.process_time(), self._engine.seconds
 
 
-FIGURES = ("likelihood", "capacity", "payloads", "graphs", "sizes", "distribution", "grid")
+FIGURES = ("capacity", "graphs", "sizes", "distribution", "grid")
 
 
 @click.command(help=__doc__)
-@click.option(
-    "--data", type=click.Path(path_type=Path), required=True, help="Holds the test splits' zip files."
-)
-@click.option("--model", "models", multiple=True, default=tuple(_TEST_SPLITS), help="A name or a bundle.")
+@click.option("--model", "models", multiple=True, default=_MODELS, help="A name or a bundle.")
 @click.option("--only", type=click.Choice(FIGURES), multiple=True)
 @click.option("--images", type=click.Path(path_type=Path), default="docs/images", help="Where the grids go.")
 @click.option("--share", default=1.0, help="Of the usual number of messages.")
-def main(data: Path, models: tuple[str, ...], only: tuple[str, ...], images: Path, share: float) -> None:
+def main(models: tuple[str, ...], only: tuple[str, ...], images: Path, share: float) -> None:
     torch.set_num_threads(1)
     for model in models:
-        figures = Figures(model, data, images, share)
+        figures = Figures(model, images, share)
         for name in only or FIGURES:
             click.echo(json.dumps({"model": model, name: getattr(figures, name)()}))
 

@@ -18,8 +18,8 @@ from stegokit.bench.text_yardstick import text_yardstick
 from stegokit.errors import StegoError
 from stegokit.keys import Key
 from stegokit.registry import load
-from stegokit.text import VaeCodec, extract_text
-from stegokit.text.vae import CODERS
+from stegokit.text.receiver import extract_text
+from stegokit.text.vae import CODERS, VaeCodec
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.text.corpus import SENTENCE_BREAK, read_lines
 

@@ -10,7 +10,19 @@ import click
 from stegokit.cli.notices import engine_notices
 from stegokit.errors import NoMessageError, StegoError
 
-_NAMES = ("keygen", "embed", "extract", "capacity", "models", "demo", "doctor", "train", "export", "bench")
+_NAMES = (
+    "keygen",
+    "embed",
+    "extract",
+    "capacity",
+    "models",
+    "demo",
+    "doctor",
+    "train",
+    "export",
+    "bench",
+    "evaluate",
+)
 
 
 class _Commands(click.Group):

@@ -27,7 +27,7 @@ def arguments_for(method: Callable[..., object], name: str, **choices: object) -
     taken = inspect.signature(method).parameters
     for option in choices:
         if option in given and option not in taken:
-            raise click.UsageError(f"{name} takes no --{option}.")
+            raise click.UsageError(f"{name} takes no --{option.replace('_', '-')}.")
         if option not in given and option in taken and taken[option].default is inspect.Parameter.empty:
             raise click.UsageError(f"{name} needs --{option}.")
     return given

@@ -4,6 +4,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from stegokit.cli import options
+from stegokit.errors import InputError
 from stegokit.files import write_folder
 from stegokit.registry import model_folder
 from stegokit.runtime.bundle import Bundle
@@ -34,6 +35,8 @@ def export(
         raise click.UsageError("Give either MODEL or --from-hub.")
     if target == "onnx" and precision != "fp32":
         raise click.UsageError("--precision goes with --to tensorrt.")
+    if model is not None and data is not None and model_folder(model).resolve() == output.resolve():
+        raise InputError(f"{output} is also the input, whose carriers a new export might not read.")
     with write_folder(output, overwrite=force) as draft:
         if target == "onnx":
             _to_bundle(model, from_hub, data, draft)

@@ -1,10 +1,14 @@
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
 
-from stegokit import registry
-from stegokit.cli import options, streams
+from stegokit import registry, search
+from stegokit.cli import folders, options, streams
 from stegokit.images import MAX_FILE_BYTES
+
+_Reader = Callable[..., bytes]
 
 
 @click.command()
@@ -15,6 +19,7 @@ from stegokit.images import MAX_FILE_BYTES
 @options.engine
 @options.threads
 @options.force
+@options.as_json
 def extract(
     carrier: Path | None,
     key_path: Path | None,
@@ -23,13 +28,26 @@ def extract(
     engine: str,
     threads: int | None,
     force: bool,
-) -> None:
-    """Get the message out of CARRIER, a picture or a text, or out of standard input."""
+    as_json: bool,
+) -> int:
+    """Get the message out of CARRIER: a picture, a text, a folder of them, or standard input."""
+    read: _Reader = partial(search.extract, engine=engine, threads=threads)
+    if model is not None:
+        read = registry.load(model, engine=engine, threads=threads).extract
+    if carrier is not None and carrier.is_dir():
+        output = folders.require_folder(output)
+        files, key = folders.files_in(carrier, output), options.read_key(key_path)
+        jobs = [
+            folders.Job({"carrier": file}, name, partial(read, file, key))
+            for file, name in zip(files, folders.renamed(files, carrier, output, ".bin"), strict=True)
+        ]
+        return folders.report(
+            folders.run_all(jobs, [key_path], threads=threads, force=force, private=True), as_json
+        )
+    folders.refuse_for_one_file(json=as_json)
     streams.check_files(output, force, carrier, key_path, model=model)
     key = options.read_key(key_path)
-    source = carrier or streams.read_input(None, MAX_FILE_BYTES)
-    if model is None:
-        message = registry.extract(source, key, engine=engine, threads=threads)
-    else:
-        message = registry.load(model, engine=engine, threads=threads).extract(source, key)
-    streams.write_output(output, message, force, private=True)
+    streams.write_output(
+        output, read(carrier or streams.read_input(None, MAX_FILE_BYTES), key), force, private=True
+    )
+    return 0

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from stegokit.bench.tables import as_table
 from stegokit.errors import InputError
 from stegokit.keys import Key
 from stegokit.runtime.engines import ENGINE_NAMES
@@ -66,19 +67,4 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def report(rows: Sequence[Mapping[str, object]], as_json: bool) -> None:
     """Print rows with the same fields, as JSON or as a table."""
-    if as_json:
-        click.echo(json.dumps(rows, indent=2))
-        return
-    lines = [
-        [name.replace("_", " ") for name in rows[0]],
-        *([_cell(value) for value in row.values()] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return "-" if value is None else str(value)
+    click.echo(json.dumps(rows, indent=2) if as_json else as_table(rows))

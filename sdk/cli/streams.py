@@ -19,7 +19,7 @@ def dash_as_none(context: click.Context, option: click.Parameter, path: Path | N
 
 
 output = click.option(
-    "--output", "-o", type=PATH, callback=dash_as_none, help="File to write.  [default: standard output]"
+    "--output", "-o", type=PATH, callback=dash_as_none, help="Where to write.  [default: standard output]"
 )
 
 

@@ -135,7 +135,7 @@ class GlowCodec(Codec):
         if view.shape != planes.shape:
             bounds = self.flow.bounds(planes)
         soft = self._body_slots(frame, depths, header).read(*bounds)
-        return frame.decode(_weakened(soft, key) if margin else soft)
+        return frame.decode(_weakened(soft, key) if margin else soft, self.threads)
 
     def _body_slots(self, frame: Frame, depths: Depths, header: Coordinates) -> Slots:
         rate = self.settings.rate((depths.shape[2], depths.shape[1]))

@@ -1,93 +1,115 @@
-"""Where a body's bits go: the samples that the networks see, laid out as a picture, and the places in use.
+"""Where a long body's bits go: the picture's samples as pages for the networks, and the places in use.
 
-A long message uses the cover as it is. A short one gathers samples from all over the cover into a small
-canvas, so its changes are scattered and the networks' work follows its length, not the cover's size.
+Each page has its own share of the body, keystreams and error correction, so pages are worked on apart.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from itertools import accumulate, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from stegokit.frames import HEADER_BITS, Frame
+from stegokit.compression import MAX_MESSAGE_BYTES
+from stegokit.errors import ModelError
+from stegokit.frames import HEADER_BITS, TAG_BYTES, Frame, coded_length, data_room
 from stegokit.images import Pixels
 from stegokit.ldpc import MAX_RATE, MIN_RATE
-from stegokit.photo.samples import header_handles
+from stegokit.parallel import slices
+from stegokit.photo.samples import Indices
 from stegokit.runtime.manifest import Record
 
 Tile = tuple[slice, slice]
+
+_PAGE_PIXELS = 2**17
 
 
 class ClpstnetSettings(Record):
     depth: int = Field(ge=1, le=9)  # bit planes a pixel
     fill: float = Field(gt=0, le=9)  # planes that a message of full capacity takes
-    keyed: bool  # the networks take a key plane, and cope with gathered samples and empty places
+    keyed: bool  # the networks take a key plane, and cope with empty places
     multiple: int = Field(ge=1, le=256)  # of a tile's height and width
     tile: int = Field(ge=16, le=1024)
     code_rate: float | None = Field(ge=MIN_RATE, le=MAX_RATE)  # None: too weak to carry anything
 
-    def room(self, samples: int, planes: float) -> int:
-        """Coded bits that so many planes hold, wherever the header's handles fall."""
-        return math.floor((samples // 3 - HEADER_BITS) * min(planes, self.depth))
+
+class Page(NamedTuple):
+    number: int
+    samples: slice
+    body: slice
+
+
+class Pagination:
+    """Cuts a picture's visible samples into bands of whole tiles."""
+
+    def __init__(self, settings: ClpstnetSettings, samples: int, width: int) -> None:
+        if settings.code_rate is None:
+            raise ModelError("This model recovered no message when it was exported: train it for longer.")
+        self.settings, self.rate = settings, settings.code_rate
+        # A strip a few pixels across would waste the networks' work on padding.
+        self.width = width if 16 <= width <= samples // 48 else max(1, math.isqrt(samples // 3))
+        band = settings.tile * self.width
+        self._spans = slices(samples, 3 * band * max(1, _PAGE_PIXELS // band))
+
+    def room(self, planes: float) -> int:
+        """Message bytes that so many planes hold. Negative if not even an empty message fits."""
+        return min(MAX_MESSAGE_BYTES, sum(self._rooms(planes)) - TAG_BYTES)
+
+    def pages(self, body_bytes: int) -> list[Page]:
+        """Those that get any of the body, which is shared in proportion to their room."""
+        ends = list(accumulate(self._rooms(self.settings.depth), initial=0))
+        cuts = [body_bytes * end // ends[-1] for end in ends]
+        pages = map(Page, range(len(self._spans)), self._spans, map(slice, cuts, cuts[1:]))
+        return [page for page in pages if page.body.start < page.body.stop]
+
+    def _rooms(self, planes: float) -> list[int]:
+        """Each page's bytes, even if all the header's handles fall in it."""
+        pixels = (max(0, (span.stop - span.start) // 3 - HEADER_BITS) for span in self._spans)
+        return [data_room(int(count * min(planes, self.settings.depth)), self.rate) for count in pixels]
 
 
 class Canvas:
-    """Arrays here are rows by columns by three samples, after an axis for each level of three planes."""
+    """One page. Arrays are rows by columns by three samples, after an axis for each level of three planes."""
 
-    def __init__(
-        self, settings: ClpstnetSettings, frame: Frame, coded_bits: int, samples: int, width: int
-    ) -> None:
-        self._tile_side = settings.tile
-        needed = 3 * (math.ceil(coded_bits / min(settings.depth, 3)) + HEADER_BITS)
-        handles = header_handles(frame, samples)
-        self._chosen: NDArray[np.int64] | slice = slice(None)
-        self._count = samples
-        if settings.keyed and needed < samples:
-            self._chosen, self._count = frame.keystream("samples").spread(needed, samples), needed
-            nearest = np.searchsorted(self._chosen, handles).clip(max=needed - 1)
-            handles = nearest[self._chosen[nearest] == handles]
-        # A strip a few pixels across would waste the networks' work on padding.
-        if self._count < samples or not 16 <= width <= samples // 48:
-            width = math.isqrt(self._count // 3)
-        self.shape = (math.ceil(self._count / (3 * width)), width, 3)
-        self.key = frame.keystream("key plane").octets(math.prod(self.shape)).reshape(self.shape)
-        self.places = self._place(frame, coded_bits, handles, settings.depth)
+    def __init__(self, pagination: Pagination, page: Page, frame: Frame, handles: Indices) -> None:
+        self._settings, self._span = pagination.settings, page.samples
+        self._count = page.samples.stop - page.samples.start
+        self.coded_bits = coded_length(page.body.stop - page.body.start, pagination.rate)
+        self.shape = (math.ceil(self._count / (3 * pagination.width)), pagination.width, 3)
+        self.key = frame.keystream("key plane", page.number).octets(math.prod(self.shape)).reshape(self.shape)
+        own_handles = handles[(page.samples.start <= handles) & (handles < page.samples.stop)]
+        self.places = self._place(frame, page.number, own_handles - page.samples.start)
 
     def gather(self, samples: Pixels) -> Pixels:
         pixels = np.zeros(self.shape, np.uint8)
-        pixels.ravel()[: self._count] = samples[self._chosen]
+        pixels.ravel()[: self._count] = samples[self._span]
         return pixels
 
     def scatter(self, pixels: Pixels, samples: Pixels) -> None:
-        samples[self._chosen] = pixels.ravel()[: self._count]
+        samples[self._span] = pixels.ravel()[: self._count]
 
     def tiles(self) -> Iterator[Tile]:
         """Sender and receiver cut the same tiles, so a network's edge effects are the same for both."""
-        side = self._tile_side
-        for top in range(0, self.shape[0], side):
-            for left in range(0, self.shape[1], side):
-                yield slice(top, top + side), slice(left, left + side)
+        return product(slices(self.shape[0], self._settings.tile), slices(self.shape[1], self._settings.tile))
 
-    def _place(
-        self, frame: Frame, coded_bits: int, handles: NDArray[np.int64], depth: int
-    ) -> NDArray[np.bool_]:
-        """Fill level after level, and spread the last one evenly over the canvas."""
+    def _place(self, frame: Frame, page: int, handles: Indices) -> NDArray[np.bool_]:
+        """Fill level after level, and spread the last one evenly over the page."""
+        depth, remaining = self._settings.depth, self.coded_bits
         places = np.zeros((-(-depth // 3), *self.shape), bool)
         for number, level in enumerate(places):
-            if not coded_bits:
+            if not remaining:
                 break
             level[..., : depth - 3 * number] = True
             level.ravel()[handles] = False
             level.ravel()[self._count :] = False
             free = int(np.count_nonzero(level))
-            if free > coded_bits:
+            if free > remaining:
                 kept = np.zeros(free, bool)
-                kept[frame.keystream("last level").spread(coded_bits, free)] = True
+                kept[frame.keystream("last level", page).spread(remaining, free)] = True
                 level[level.copy()] = kept
-            coded_bits -= min(free, coded_bits)
+            remaining -= min(free, remaining)
         return places
 
 
@@ -102,8 +124,7 @@ def to_planes(tile: NDArray[Any], multiple: int) -> NDArray[np.float32]:
 
 def from_planes(planes: NDArray[np.float32], tile: NDArray[Any]) -> None:
     """Round a network's output into `tile`, of unsigned samples or signed soft bits."""
-    most = np.iinfo(tile.dtype).max
-    least = 0 if tile.dtype == np.uint8 else -most
+    least, most = (0, 255) if tile.dtype == np.uint8 else (-100, 100)
     height, width = tile.shape[-3:-1]
     whole = np.rint(planes[0, :, :height, :width]).clip(least, most).astype(tile.dtype)
     levels = tile if tile.ndim == 4 else tile[None]

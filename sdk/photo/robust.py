@@ -38,6 +38,9 @@ _STRENGTH_SLOPE = 1.4  # growth of ln(step) for each unit of shortfall
 
 
 class RobustCodec(Codec):
+    takes_cover = survives_loss = True
+    usual_suffix = ".jpg"
+
     @cached_property
     def settings(self) -> RobustSettings:
         return self.bundle.settings(RobustSettings)

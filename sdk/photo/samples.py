@@ -4,11 +4,16 @@ Header bit `j` is the parity of every 128th sample from the `j`th on. Any one of
 place in the picture changes more often than another, however many carriers share a key and a cover.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.frames import HEADER_BITS, Frame
 from stegokit.images import Picture, Pixels
+
+Indices = NDArray[np.signedinteger[Any]]
 
 
 def count_samples(picture: Picture) -> int:
@@ -24,6 +29,14 @@ def visible_samples(picture: Picture) -> Pixels:
     return picture.colour.ravel()[_visible(picture.alpha, picture.colour.shape[2])]
 
 
+def visible_places(picture: Picture) -> Callable[[Indices], Indices]:
+    """Maps a place among the visible samples to its place among them all."""
+    if picture.alpha is None:
+        return lambda places: places
+    pixels, channels = np.flatnonzero(picture.alpha), picture.colour.shape[2]
+    return lambda places: pixels[places // channels] * channels + places % channels
+
+
 def with_samples(picture: Picture, samples: Pixels) -> Picture:
     if picture.alpha is None:
         return picture.with_colour(samples.reshape(picture.colour.shape))
@@ -36,19 +49,29 @@ def read_header(samples: Pixels) -> bytes:
     return np.packbits(_parities(samples)).tobytes()
 
 
-def header_handles(frame: Frame, count: int) -> NDArray[np.int64]:
-    """The one sample that may flip each header bit. The body leaves these alone."""
+def keyed_handles(frame: Frame, count: int) -> Indices:
+    """For each header bit, a sample that may flip it. The networks leave these alone."""
     groups = np.arange(HEADER_BITS)
     members = (count - groups + HEADER_BITS - 1) // HEADER_BITS
     return frame.keystream("handles").below(members) * HEADER_BITS + groups
 
 
-def write_header(samples: Pixels, frame: Frame) -> None:
-    wrong = header_handles(frame, len(samples))[_parities(samples) != frame.header_bits]
-    rise = ((frame.keystream("handle signs").bits(len(wrong)) == 1) | (samples[wrong] == 0)) & (
-        samples[wrong] < 255
-    )
-    samples[wrong] = samples[wrong] + np.where(rise, 1, -1)
+def cheapest_handles(candidates: Indices, costs: NDArray[np.float32]) -> Indices:
+    """For each header bit, the cheapest of the candidates that flip it, if there is one."""
+    by_cost = candidates[np.argsort(costs, kind="stable")]
+    return by_cost[np.unique(by_cost % HEADER_BITS, return_index=True)[1]]
+
+
+def wrong_handles(samples: Pixels, frame: Frame, handles: Indices) -> Indices:
+    """Those that must change for the samples to spell the header."""
+    wrong: Indices = handles[(_parities(samples) != frame.header_bits)[handles % HEADER_BITS]]
+    return wrong
+
+
+def step(samples: Pixels, places: Indices, rise: NDArray[np.bool_]) -> None:
+    """Flip these samples' parity by a step up or down, or inwards from black and white."""
+    values = samples[places]
+    samples[places] = np.where((rise | (values == 0)) & (values < 255), values + 1, values - 1)
 
 
 def _visible(alpha: Pixels, channels: int) -> NDArray[np.bool_]:

@@ -15,7 +15,7 @@ from stegokit.text.codec import StegoText, TextCodec, WriterSettings
 from stegokit.text.context import Context
 from stegokit.text.pen import Floats, Pen, Tokens
 from stegokit.text.race_writer import RaceWriter
-from stegokit.text.units import normalise, plain_punctuation, split_units
+from stegokit.text.units import normalise, plain_punctuation, reads_alike_everywhere, split_units
 
 MAX_PROMPT_UNITS = 300
 _MAX_PROMPT_LENGTH = 4000
@@ -85,7 +85,10 @@ class CausalCodec(TextCodec):
     @cached_property
     def bias(self) -> Floats:
         prose = [
-            bool(normalise(text) and _PROSE.fullmatch(plain_punctuation(text))) for text in self.spellings
+            bool(
+                normalise(text) and _PROSE.fullmatch(plain_punctuation(text)) and reads_alike_everywhere(text)
+            )
+            for text in self.spellings
         ]
         return np.where(prose, np.float32(0), np.float32(-np.inf))
 
@@ -103,6 +106,8 @@ def _clean_prompt(prompt: str) -> str:
             f"The prompt is past the limit of {MAX_PROMPT_UNITS} words and marks, "
             f"or {_MAX_PROMPT_LENGTH:,} characters."
         )
+    if not reads_alike_everywhere(prompt):
+        raise InputError("The prompt has a character newer than Unicode 3.2, which a receiver might misread.")
     # A token brings its own space.
     return prompt.removeprefix("\ufeff").replace("\r\n", "\n").lstrip().rstrip(" ")
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 
 from pydantic import Field
 
 from stegokit.codec import Codec
 from stegokit.errors import InputError, ModelError, NoMessageError
-from stegokit.files import PathName, write_file
+from stegokit.files import PathName, as_path, write_file
 from stegokit.keys import Key, require_key
 from stegokit.runtime.manifest import Record
+from stegokit.stego_image import check_text_format
 from stegokit.text.pen import StuckError
 from stegokit.text.receiver import TextSource, extract_text
 from stegokit.text.sealing import MAX_PAYLOAD_BYTES, Payload
@@ -29,11 +31,13 @@ class StegoText:
     def __str__(self) -> str:
         return self.text
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, format: str = "txt") -> bytes:
+        """`format` is an extension, and is only checked."""
+        check_text_format(format)
         return f"{self.text}\n".encode()
 
     def save(self, path: PathName, *, overwrite: bool = False) -> None:
-        write_file(path, self.to_bytes(), overwrite=overwrite)
+        write_file(path, self.to_bytes(as_path(path).suffix), overwrite=overwrite)
 
 
 class WriterSettings(Record):
@@ -41,12 +45,15 @@ class WriterSettings(Record):
     tables: Register
 
     def choose_min_p(self, asked: float | None) -> float:
-        if asked is not None and not 0 <= asked < 1:
-            raise InputError(f"min_p must be at least 0 and less than 1, not {asked}.")
+        if asked is not None and not (isinstance(asked, Real) and 0 <= asked < 1):
+            raise InputError(f"min_p must be at least 0 and less than 1, not {asked!r}.")
         return self.min_p if asked is None else asked
 
 
 class TextCodec(Codec):
+    writes_text = True
+    usual_suffix = ".txt"
+
     @cached_property
     def step_graph(self) -> str:
         fast = self.engine.name == "cpu" and INT8_GRAPH in self.bundle.manifest.graphs

@@ -1,6 +1,7 @@
 """A causal model's key-value cache, and the window that slides when it is full."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +33,10 @@ class Context:
         if len(self._seen) + len(tokens) > self._window:
             tokens = [*self._seen, *tokens][-self._window // KEPT_SHARE :]
             self._forget()
-        for start in range(0, len(tokens), self._longest_run):
-            logits = self._run(tokens[start : start + self._longest_run])
+        # The first token's activations are huge, and would coarsen the rounding of any that ran with it.
+        starts = sorted({0, *range(0 if self._seen else 1, len(tokens), self._longest_run)})
+        for start, end in pairwise([*starts, len(tokens)]):
+            logits = self._run(tokens[start:end])
         return logits
 
     def _run(self, tokens: Sequence[int]) -> NDArray[np.float32]:

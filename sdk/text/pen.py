@@ -14,14 +14,16 @@ Ids = NDArray[np.intp]
 Floats = NDArray[np.float32]
 LONGEST_SENTENCE = 1000  # tokens
 _MAX_SAMPLE_WORDS = 10**6
+_LOWEST_LOGIT = np.finfo(np.float32).min
 
 
 class StuckError(ModelError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The writer is stuck: it repeats itself or never ends a sentence, and so carries nothing. "
-            "Try another prompt, a lower min_p or another model."
-        )
+    def __init__(
+        self,
+        text: str = "The writer is stuck: it repeats itself or never ends a sentence, and so carries "
+        "nothing. Try another prompt, a lower min_p or another model.",
+    ) -> None:
+        super().__init__(text)
 
 
 class Tokens:
@@ -64,7 +66,7 @@ class Pen(ABC):
         best = logits.max()
         if not -inf < best < inf:
             raise ModelError("The writer gave no usable probabilities: train or export it again.")
-        ids = (logits > best + self._cut).nonzero()[0]
+        ids = (logits >= max(best + self._cut, _LOWEST_LOGIT)).nonzero()[0]
         weights = np.exp(np.maximum(logits[ids] - best, -60))
         return ids, weights / weights.sum()
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.keystream import stable_order
 from stegokit.text.pen import Floats, Ids, Pen, StuckError
 from stegokit.text.sealing import NONCE_BITS, Payload
 from stegokit.text.stretches import Register
@@ -58,13 +59,16 @@ class RaceWriter:
     def _race_pieces(self, ids: Ids, odds: Floats) -> int:
         """Tokens that the receiver cannot tell apart race as one, and one of them is then drawn freely."""
         all_places, all_clocks = self._piece_clocks(ids)
-        places, firsts, groups = np.unique(all_places, return_index=True, return_inverse=True)
-        speeds, clocks = np.bincount(groups, odds), self._unspent(places, all_clocks[firsts])
+        order = stable_order(all_places)
+        ordered = all_places[order]
+        firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        places, speeds = ordered[firsts], np.add.reduceat(odds[order], firsts, dtype=np.float64)
+        clocks = self._unspent(places, all_clocks[order[firsts]])
         winner = (clocks / speeds).argmin()
         spent = speeds * clocks[winner] / speeds[winner]
         spent[winner] = np.nan
         self._past.append(_PastRace(len(self._track), places, spent))
-        members = (groups == winner).nonzero()[0]
+        members = (all_places == places[winner]).nonzero()[0]
         return int(members[self._pen.draw(odds[members])])
 
     def _piece_clocks(self, ids: Ids) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:

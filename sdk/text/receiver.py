@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from stegokit.errors import InputError, NoMessageError
 from stegokit.files import read_file
@@ -15,7 +16,14 @@ from stegokit.text.stretches import REGISTERS
 from stegokit.text.units import decode_text, split_units
 from stegokit.text.vocabulary import Vocabulary
 
-TextSource = str | bytes | os.PathLike[str]
+
+@runtime_checkable
+class HasText(Protocol):
+    @property
+    def text(self) -> str: ...
+
+
+TextSource = str | bytes | os.PathLike[str] | HasText
 MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
 
 
@@ -47,6 +55,8 @@ def read_text(text: TextSource, key: Key, vocabulary: Callable[[], Vocabulary] |
 def _as_string(text: TextSource) -> str:
     if isinstance(text, os.PathLike):
         text = read_file(text, MAX_TEXT_LENGTH)
+    elif isinstance(text, HasText):
+        text = text.text
     if not isinstance(text, str | bytes):
         raise InputError(f"The text must be a string, bytes or a Path, not {type(text).__name__}.")
     if len(text) > MAX_TEXT_LENGTH:

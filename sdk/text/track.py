@@ -22,7 +22,12 @@ class Segment(NamedTuple):
     first: int  # its first unit
     bits: str  # what its point starts with
     counted: int  # how many of those are the count of the segment before
-    frame: str  # what was left of the frame when it began
+    frame: str
+    sent: int  # bits of the frame that earlier segments carried
+
+    @property
+    def remaining(self) -> int:
+        return len(self.frame) - self.sent
 
 
 class Step(NamedTuple):
@@ -81,7 +86,7 @@ class Track:
             return
         self._steps.append(Step(unit, state, place, stretch, None))
         if len(self) <= LATEST_START and may_start:
-            self._open_segment("", self._payload.seal(state))
+            self._open_segment("", self._payload.seal(state), 0)
         elif len(self) == LATEST_START:
             raise StuckError
 
@@ -93,7 +98,7 @@ class Track:
         step = self._steps[-1]
         if step.segment is None:
             return len(self) > LATEST_START
-        needed = step.segment.counted + len(step.segment.frame)
+        needed = step.segment.counted + step.segment.remaining
         return step.gain + _GAIN_SLACK >= needed and self._bits_read(step.segment) == needed
 
     def _bits_read(self, segment: Segment) -> int:
@@ -104,15 +109,15 @@ class Track:
 
     def _close_segment(self, segment: Segment) -> None:
         count = self._bits_read(segment) - segment.counted
-        if count == len(segment.frame):
+        if count == segment.remaining:
             self._steps[-1] = self._steps[-1]._replace(segment=None)
         elif count < _LEAST_PROGRESS:
             raise StuckError
         else:
-            self._open_segment(f"{count:0{COUNT_BITS}b}", segment.frame[count:])
+            self._open_segment(f"{count:0{COUNT_BITS}b}", segment.frame, segment.sent + count)
 
-    def _open_segment(self, count: str, frame: str) -> None:
-        segment = Segment(len(self), count + frame[:SEGMENT_BITS], len(count), frame)
+    def _open_segment(self, count: str, frame: str, sent: int) -> None:
+        segment = Segment(len(self), count + frame[sent : sent + SEGMENT_BITS], len(count), frame, sent)
         self._steps[-1] = self._steps[-1]._replace(
             segment=segment, point=circle.to_point(segment.bits), gain=0
         )

@@ -4,6 +4,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 SENTENCE_ENDS = (".", "?", "!")
 MARKS = (*SENTENCE_ENDS, ",", ":", ";", "-")
@@ -18,6 +19,7 @@ _PLAIN = {
 }
 _FANCY = re.compile(f"[{''.join(_PLAIN)}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
 WORD = re.compile(r"[\w']+")
 _UNIT = re.compile(rf"{WORD.pattern}|[{re.escape(''.join(MARKS))}]")
 
@@ -40,9 +42,23 @@ def normalise(text: str) -> str:
     """Works letter by letter, so a sender may normalise its tokens one at a time."""
     if text.isascii():
         return text.lower()
+    return _BEYOND_ASCII.sub(lambda match: _normalise_letter(match[0]), text).lower()
+
+
+@lru_cache(maxsize=4096)
+def _normalise_letter(letter: str) -> str:
     # Upper case first, or Turkish dotless i would not survive a change of case.
-    folded = unicodedata.normalize("NFKD", plain_punctuation(text)).upper().casefold()
+    folded = unicodedata.normalize("NFKD", plain_punctuation(letter)).upper().casefold()
     return _ACCENTS.sub("", folded)
+
+
+def reads_alike_everywhere(text: str) -> bool:
+    """Whether every Python finds the same units. Later letters may be missing from a receiver's tables."""
+    return text.isascii() or all(
+        unicodedata.ucd_3_2_0.category(letter) != "Cn"
+        or (unicodedata.category(letter) != "Cn" and not split_units(letter))
+        for letter in text
+    )
 
 
 def split_units(text: str) -> list[str]:

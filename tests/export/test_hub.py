@@ -9,10 +9,10 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, LlamaConfig, PreTrainedTokenizerFast
 
 import stegokit
+from stegokit import extract_text
 from stegokit.export.hub import export_from_hub
 from stegokit.export.text_int8 import judge_int8
 from stegokit.runtime.bundle import Bundle
-from stegokit.text import extract_text
 from stegokit.text.context import KEPT_SHARE, Context
 
 KEY = stegokit.Key(bytes(32))

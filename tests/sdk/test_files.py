@@ -1,10 +1,12 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from stegokit import InputError
+from stegokit import InputError, Key, load
 from stegokit.files import read_file, write_file, write_folder
 from stegokit.registry import model_folder
 
@@ -52,3 +54,34 @@ def test_reading_stops_at_the_limit(tmp_path):
     assert read_file(tmp_path / "in", 11) == bytes(11)
     with pytest.raises(InputError, match="limit of 10"):
         read_file(tmp_path / "in", 10)
+
+
+def test_a_folder_that_appears_meanwhile_is_kept(tmp_path):
+    def write():
+        with write_folder(tmp_path / "out"):
+            (tmp_path / "out").mkdir()
+            (tmp_path / "out/thesis.txt").touch()
+
+    with pytest.raises(InputError, match="will not be replaced"):
+        write()
+    assert [path.name for path in tmp_path.rglob("*")] == ["out", "thesis.txt"]
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "os.fsync = lambda _: os._exit(9); write_file('out', b'new')",
+        "with write_folder('out') as draft: (draft / 'part').touch(); os._exit(9)",
+    ],
+)
+def test_a_kill_leaves_nothing_under_the_final_name(tmp_path, writing):
+    script = f"import os; from stegokit.files import write_file, write_folder\n{writing}"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 9
+    assert [path.suffix for path in tmp_path.iterdir()] == [".part"]
+
+
+@pytest.mark.parametrize("name", [None, 3, "a\0b"])
+def test_what_is_no_name_is_refused(name):
+    for use in (Key.load, Key.generate().save, load):
+        with pytest.raises(InputError, match="name of a file"):
+            use(name)

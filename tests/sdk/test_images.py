@@ -1,5 +1,6 @@
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -100,3 +101,33 @@ def test_unusable_pictures_are_refused_by_cause(tmp_path, photo, monkeypatch):
 def test_transparency_is_never_dropped_in_saving(photo):
     with pytest.raises(InputError, match="transparency"):
         StegoImage(Picture(photo, photo[..., 0])).to_bytes("bmp")
+
+
+def test_a_pngs_gamma_and_primaries_are_kept():
+    primaries = struct.pack(">8I", 31270, 32900, 64000, 33000, 21000, 71000, 15000, 6000)
+    cover = png(8, 0, b"\1\2", gAMA=struct.pack(">I", 35000), cHRM=primaries, sRGB=b"\1")
+    files = cover, StegoImage(read_picture(cover)).to_bytes()
+    before, after = (Image.open(io.BytesIO(file)).info for file in files)
+    assert after == before
+    assert after["gamma"] == 0.35
+
+
+def test_a_profile_that_no_png_reader_would_open_is_refused(photo):
+    stego = StegoImage(Picture(photo, icc_profile=bytes(2**20 + 1)))
+    with pytest.raises(InputError, match="save as TIFF"):
+        stego.to_bytes()
+    assert np.array_equal(read_picture(stego.to_bytes("tiff")).colour, photo)
+
+
+def test_heic_is_read_upright_with_its_extra_and_named_without(photo, monkeypatch):
+    heif, exif, image = pytest.importorskip("pillow_heif"), Image.Exif(), Image.fromarray(photo[:96, :128])
+    exif.update({0x0112: 6})
+    image.info["icc_profile"] = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    converted = heif.from_pillow(image)
+    converted.save(file := io.BytesIO(), exif=exif.tobytes(), quality=90)
+    picture = read_picture(file.getvalue())
+    assert np.abs(picture.colour.astype(int) - np.rot90(image, -1)).mean() < 3
+    assert picture.icc_profile == image.info["icc_profile"]
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(InputError, match=r"HEIC.*heic"):
+        read_picture(file.getvalue())

@@ -61,7 +61,7 @@ class Lesson(Record):
 
 class ClpstnetRecipe(CoverRecipe):
     depth: int = Field(ge=1, le=9)  # D, the bit planes a pixel
-    fill: PositiveFloat | None = None  # planes that a full message takes, if fewer than all
+    fill: float | None = Field(None, gt=0, le=9)  # planes that a full message takes, if fewer than all
     keyed: KeyedInputs | None = None  # without it, the paper's inputs
     curriculum: tuple[Lesson, ...] = ()
 

@@ -12,7 +12,7 @@ from stegokit.images import Pixels
 from stegokit.train.glow.model import Glow
 from stegokit.train.glow.muon import Muon
 from stegokit.train.glow.recipe import GlowRecipe
-from stegokit.train.images import as_batch, grid, load_images, random_crops
+from stegokit.train.images import as_batch, centre, grid, load_images, random_crops
 from stegokit.train.task import Batch, Loss, Task
 
 _MAX_VALIDATION = 256
@@ -49,10 +49,13 @@ class GlowTask(Task):
     def validate(self) -> dict[str, float]:
         return {"bits_per_dim": self.bits_per_dim(self._validation)}
 
+    def as_trained(self, picture: Pixels) -> Pixels:
+        """The centre, at the training scale and size."""
+        return centre(self._shrunk(picture), self.recipe.side)
+
     @torch.no_grad()
     def bits_per_dim(self, pictures: Sequence[Pixels]) -> float:
-        """The mean over each picture's centre, at the training scale and size."""
-        crops = as_batch([_centre(self._shrunk(picture), self.recipe.side) for picture in pictures])
+        crops = as_batch([self.as_trained(picture) for picture in pictures])
         generator = torch.Generator().manual_seed(0)
         bits = sum(
             len(batch) * self.model.bits_per_dim(batch, self.model.pixels.thumbnail(batch), generator).item()
@@ -96,8 +99,3 @@ class GlowTask(Task):
         factor = self.recipe.shrink_to / min(width, height)
         size = round(width * factor), round(height * factor)
         return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.LANCZOS))
-
-
-def _centre(picture: Pixels, side: int) -> Pixels:
-    top, left = ((length - side) // 2 for length in picture.shape[:2])
-    return picture[top : top + side, left : left + side]

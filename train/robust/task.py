@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from stegokit.images import Pixels
+from stegokit.photo.bands import LEAST_BODY_VALUES
 from stegokit.photo.damage import rescale
 from stegokit.photo.lattice import displacement
 from stegokit.photo.spectrum import LUMA, analyse, cosines, rising_order, with_headroom
@@ -28,8 +29,9 @@ _SURENESS = 3.5  # the soft bit of a value that lies on its lattice
 class RobustRecipe(CoverRecipe):
     """`crop` is in thumbnail pixels."""
 
-    side: PositiveInt = 192  # of the thumbnail
-    coefficients: PositiveInt = 9216  # that the body of a full message takes
+    batch_size: int = Field(ge=4)  # a batch is shared between kinds of damage
+    side: int = Field(192, ge=96, le=512)  # of the thumbnail
+    coefficients: int = Field(9216, ge=LEAST_BODY_VALUES)  # that the body of a full message takes
     message_bytes: PositiveInt = 512  # the capacity to aim for; export lowers it if the model cannot keep it
     psnr: float = 45.25  # of the fixed transform, before a hard cover is given more strength
 

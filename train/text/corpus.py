@@ -42,15 +42,21 @@ def read_lines(source: Path, column: str | None = None) -> list[str]:
         files = [
             path
             for path in sorted(source.rglob("*"))
-            if path.is_file()
-            and _format(path) in _FORMATS
-            and not _TEST_SPLIT.search(str(path.relative_to(source)))
+            if path.is_file() and holds_text(path) and not is_test_split(path.relative_to(source))
         ]
     cleaned = (clean(text) for path in files for text in _read_file(path, column))
     lines = [line for line in dict.fromkeys(cleaned) if any(map(str.isalpha, line))]
     if not lines:
         raise InputError(f"{source} holds no text: give it {', '.join(_FORMATS)} files, gzipped or not.")
     return lines
+
+
+def holds_text(path: Path) -> bool:
+    return _format(path) in _FORMATS
+
+
+def is_test_split(name: Path) -> bool:
+    return _TEST_SPLIT.search(str(name)) is not None
 
 
 def hold_out(lines: list[str]) -> tuple[list[str], list[str]]:

@@ -3,6 +3,7 @@
 python -m stegokit.train.text.tables MODEL -o everyday.npz --tokens 300000
 """
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.files import refuse_existing, write_file
 from stegokit.registry import load
 from stegokit.text.pen import Pen
 from stegokit.text.stretches import BEFORE_TEXT, BIN_BITS, PLACE_BITS, SCORE_STEP, features
@@ -95,8 +97,10 @@ def collect(model: str, tokens: int) -> Draws:
 @click.option("--slots", type=click.IntRange(1), default=2**19, show_default=True, help="How many weights.")
 @click.option("--output", "-o", type=click.Path(path_type=Path), required=True)
 def main(model: str, tokens: int, slots: int, output: Path) -> None:
+    refuse_existing(output, overwrite=False)
     weights, edges = fit_tables(collect(model, tokens), slots)
-    np.savez_compressed(output, weights=weights, edges=edges)
+    np.savez_compressed(file := io.BytesIO(), weights=weights, edges=edges)
+    write_file(output, file.getvalue())
 
 
 if __name__ == "__main__":

@@ -2,36 +2,16 @@ import errno
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 from PIL import Image
 
-from stegokit.bench.sample import SAMPLE_PHOTO
-from stegokit.cli import main
 from stegokit.registry import shipped_models
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsysbinary, key, rng):
-    """Runs the command in a folder with my.key, photo.jpg and secret.bin."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("STEGOKIT_PASSPHRASE", raising=False)
-    key.save("my.key")
-    shutil.copy(SAMPLE_PHOTO, "photo.jpg")
-    Path("secret.bin").write_bytes(b"\0\r\n\x1b" + rng.bytes(60))
-
-    def run(line, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        status = main(line.split())
-        out, err = capsysbinary.readouterr()
-        return status, out, err.decode()
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -92,8 +72,18 @@ def test_binary_is_kept_off_a_terminal(run, monkeypatch):
         ("embed -k /dev/stdin -c photo.jpg -o out.png", "only once"),
         ("export clpstnet -o . --force", "current one"),
         ("export secret.bin -o out", "needs --data"),
-        ("export secret.bin --data . -o out", "not a checkpoint"),
-        ("train nothing --data . -o out", "neither a recipe"),
+        ("export . --data . -o . --force", "also the input"),
+        ("embed -k my.key -c photo.jpg -i secret.bin -o out.png --json", "for folders"),
+        ("extract -k my.key .", "give a folder"),
+        *(
+            pytest.param(
+                *case, marks=pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+            )
+            for case in (
+                ("export secret.bin --data . -o out", "not a checkpoint"),
+                ("train nothing --data . -o out", "neither a recipe"),
+            )
+        ),
     ],
 )
 def test_a_failure_names_its_cause_and_changes_nothing(run, line, cause):
@@ -133,11 +123,25 @@ def test_reports(run, clpstnet):
         "photo.jpg"
     )
     assert [row["name"] for row in json.loads(run("models --json")[1])] == shipped_models()
-    rows = json.loads(run("bench --size 256x256 --bytes 20 --calls 2 --json")[1])
+
+
+def test_bench_times_each_model_through_the_api(run):
+    line = "bench --size 256x256 --bytes 20 --calls 2 --engine cpu --no-command --no-yardsticks --json"
+    rows = json.loads(run(line)[1])
     assert len(rows) == 2 * len(shipped_models())
     for row in rows:
         assert row["p50_ms"] <= row["p95_ms"] <= row["p99_ms"]
         assert row["bits_per_second"] == pytest.approx(2 * 160 / row["total_seconds"])
+        assert 0.7 < sum(row["stages"].values()) < 1.1
+        assert ("graphs" in row["stages"]) >= row["model"].startswith("glow")
+
+
+def test_bench_times_the_command(run):
+    rows = json.loads(run("bench -m clpstnet --size 64x64 --calls 1 --engine cpu --no-yardsticks --json")[1])
+    assert [row["interface"] for row in rows] == ["api", "api", "command", "command"]
+    assert all(row["over_imports"] > 0 for row in rows[2:])
+    if sys.platform == "linux":
+        assert 30 < rows[-1]["peak_memory_mb"] < 300
 
 
 def test_the_demo_leaves_carriers_that_extract(run):

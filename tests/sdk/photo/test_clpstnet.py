@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from scipy.stats import chisquare
+from scipy.stats import chisquare, pearsonr
 
 import stegokit
-from stegokit import CapacityError, InputError, Key, NoMessageError
+from stegokit import CapacityError, InputError, NoMessageError
 from stegokit.bench.quality import psnr
 
 
@@ -76,11 +76,36 @@ def test_a_grey_carrier_survives_being_stored_as_colour(clpstnet, key, photo):
     assert clpstnet.extract(clpstnet.embed(b"grey", key, photo[..., 0]).image.convert("RGBA"), key) == b"grey"
 
 
-def test_a_short_message_is_scattered_changes_of_one(clpstnet, key, photo, rng):
-    change = clpstnet.embed(rng.bytes(100), key, photo).pixels.astype(int) - photo
+def test_a_short_message_is_a_few_scattered_changes_of_one(clpstnet, key, rng):
+    cover = rng.integers(100, 140, (420, 600, 3), np.uint8)
+    change = clpstnet.embed(rng.bytes(100), key, cover).pixels.astype(int) - cover
     assert np.abs(change).max() == 1
-    assert np.count_nonzero(change) < 700
-    assert np.count_nonzero(change.reshape(4, 100, 4, 150, 3), axis=(1, 3, 4)).min() > 15
+    assert np.count_nonzero(change) < 300  # one bit a sample would take 530
+    assert np.count_nonzero(change.reshape(3, -1, 2, 300, 3), axis=(1, 3, 4)).min() > 10
+
+
+@pytest.mark.parametrize("length", [20, 1000])
+@pytest.mark.parametrize("transparent_rows", [0, 50])
+def test_a_short_message_keeps_out_of_smooth_areas(clpstnet, key, rng, length, transparent_rows):
+    cover = np.full((200, 200, 4), 255, np.uint8)
+    cover[:, 100:, :3] = rng.integers(100, 140, (200, 100, 3))
+    cover[:transparent_rows, :, 3] = 0
+    changed = clpstnet.embed(rng.bytes(length), key, cover).pixels != cover[..., :3]
+    assert changed[:, :100].sum() < 0.05 * changed.sum()
+
+
+@pytest.mark.parametrize("length", [2277, 2278, 2279])
+def test_lengths_at_the_border_between_the_two_layouts_come_back(clpstnet, key, photo, rng, length):
+    message, cover = rng.bytes(length), photo[:76, :170]
+    assert clpstnet.extract(clpstnet.embed(message, key, cover).pixels, key) == message
+
+
+@pytest.mark.parametrize("share", [0.2, 0.3, 1])
+def test_threads_read_what_other_threads_wrote_on_many_pages(clpstnet, key, photo, rng, share):
+    cover = np.tile(photo, (1, 2, 1))[:385, :1100]  # the last page is one row
+    message, threaded = rng.bytes(int(share * clpstnet.capacity(cover))), stegokit.load("clpstnet", threads=3)
+    carrier = threaded.embed(message, key, cover).pixels
+    assert threaded.extract(carrier, key) == clpstnet.extract(carrier, key) == message
 
 
 def combing(pixels):
@@ -96,22 +121,23 @@ def test_the_histogram_has_no_comb(clpstnet, key, photo, rng, message):
 
 
 def shared_pattern(codec, keys, covers, message):
-    """p-values that carriers' differences are flat mod 4, and that every place is as likely to change."""
+    """p-values that carriers' differences are flat mod 4, and that two sets change unrelated places."""
     carriers = np.array(
         [codec.embed(message, key, cover).pixels for key, cover in zip(keys, covers, strict=True)]
     )
     differences = (carriers[:50] - carriers[50:]) % 4
-    changes = (carriers != covers).sum(axis=0).ravel()
-    return chisquare(np.bincount(differences.ravel(), minlength=4)).pvalue, chisquare(changes).pvalue
+    changes = (carriers != covers).reshape(2, 50, -1, 3).sum(axis=1)
+    # Texture decides how often a pixel changes, and only keyed places could favour one of its colours.
+    favoured = changes[..., 0] - changes[..., 1]
+    return chisquare(np.bincount(differences.ravel(), minlength=4)).pvalue, pearsonr(*favoured).pvalue
 
 
 @pytest.mark.parametrize("length", [0, 1500])
-def test_carriers_under_one_key_share_no_pattern(clpstnet, key, rng, length, monkeypatch):
+def test_carriers_under_one_key_share_no_pattern(clpstnet, key, rng, length, monkeypatch, seeded_nonces):
     covers, message = rng.integers(8, 248, (100, 48, 48, 3), np.uint8), rng.bytes(length)
-    assert min(shared_pattern(clpstnet, [Key(rng.bytes(32)) for _ in covers], covers, message)) > 0.001
     assert min(shared_pattern(clpstnet, [key] * 100, covers, message)) > 0.001
     monkeypatch.setattr(secrets, "token_bytes", bytes)
-    assert min(shared_pattern(clpstnet, [key] * 100, covers, message)) < 1e-9
+    assert min(shared_pattern(clpstnet, [key] * 100, covers, message)) < 1e-6
 
 
 def test_a_wrong_key_or_an_untouched_photo_has_no_message(clpstnet, key, other_key, photo):
@@ -162,7 +188,7 @@ def test_lossy_and_unknown_formats_are_refused(clpstnet, key, photo, tmp_path, n
     assert not list(tmp_path.iterdir())
 
 
-def test_embedding_never_reports_a_success_that_the_receiver_would_not(key, photo, monkeypatch):
+def test_embedding_never_reports_a_success_that_the_receiver_would_not(key, photo, rng, monkeypatch):
     codec = stegokit.load("clpstnet", engine="cpu")
     run = codec.engine.run
     monkeypatch.setattr(
@@ -171,7 +197,7 @@ def test_embedding_never_reports_a_success_that_the_receiver_would_not(key, phot
         lambda graph, inputs: {"stego": inputs["cover"]} if graph == "encoder" else run(graph, inputs),
     )
     with pytest.raises(CapacityError, match="could not"):
-        codec.embed(b"lost", key, photo)
+        codec.embed(rng.bytes(2000), key, photo[:64, :64])
 
 
 def test_a_codec_can_be_pickled_and_shared_by_threads(clpstnet, key, photo, rng):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from stegokit import NoMessageError
-from stegokit.text import extract_text
+from stegokit import NoMessageError, extract_text
 from stegokit.text.circle import SEGMENT_UNITS
 from stegokit.text.pen import Pen, StuckError, Tokens
 from stegokit.text.race_reader import RaceReader

@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from stegokit import InputError, Key, NoMessageError
-from stegokit.text import extract_text
+from stegokit import InputError, Key, NoMessageError, extract_text
 from stegokit.text.receiver import MAX_TEXT_LENGTH
 from stegokit.text.units import split_units
 
@@ -149,7 +148,7 @@ def test_one_codec_serves_threads_and_pickles(writer, key):
 def test_the_receiver_loads_no_engine(writer, key, coder):
     script = (
         "import sys, stegokit, stegokit.text\n"
-        "print(stegokit.text.extract_text(sys.stdin.read(), stegokit.Key(bytes(range(32)))),"
+        "print(stegokit.extract_text(sys.stdin.read(), stegokit.Key(bytes(range(32)))),"
         " {'onnxruntime', 'torch'} & set(sys.modules))"
     )
     text = writer.embed(b"hi", key, coder=coder).text

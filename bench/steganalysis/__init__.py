@@ -1,0 +1,1 @@
+"""Detectors that learn to tell carriers from ordinary pictures and text, and fair trials of them."""

@@ -1,0 +1,61 @@
+"""What every codec promises."""
+
+import multiprocessing
+import pickle
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+
+import stegokit
+from stegokit import CapacityError, InputError, ModelError, NoMessageError
+from stegokit.bench.soak import soak
+from stegokit.registry import model_folder, shipped_models
+from stegokit.text.pen import StuckError
+
+
+@pytest.fixture(scope="module", params=shipped_models())
+def codec(request):
+    return stegokit.load(request.param, engine="cpu", threads=3)
+
+
+def test_batches_keep_their_order_and_their_errors(codec, key, other_key, photo, rng):
+    messages = [b"one", b"", rng.bytes(2**23), b"four"]
+    covers = {"covers": [photo] * 4} if codec.takes_cover else {}
+    with pytest.raises(CapacityError):
+        codec.embed_batch(messages, key, **covers)
+    carriers = codec.embed_batch(messages, key, return_errors=True, **covers)
+    assert isinstance(carriers.pop(2), CapacityError)
+    assert codec.extract_batch(carriers, key) == [b"one", b"", b"four"]
+    (error,) = codec.extract_batch([carriers[0].to_bytes()], other_key, return_errors=True)
+    assert isinstance(error, NoMessageError)
+
+
+def test_a_batch_that_does_not_add_up_is_refused(codec, key, photo):
+    for messages, covers in (([b"a", b"b"], [photo]), (b"one message", None)):
+        with pytest.raises(InputError):
+            codec.embed_batch(messages, key, covers=covers)
+
+
+def test_every_codec_works_in_another_process_and_its_carrier_holds_no_secret(key, photo):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for codec in map(stegokit.load, shipped_models()):
+            where = {"cover": photo} if codec.takes_cover else {}
+            stego = pool.submit(codec.embed, b"the secret", key, **where).result()
+            assert codec.extract(stego, key) == b"the secret"
+            assert b"the secret" not in pickle.dumps(stego)
+            assert bytes(range(32)) not in pickle.dumps(stego)
+        with pytest.raises(StuckError):
+            pool.submit(stegokit.load("text-vae").embed, b"hi", key, min_p=0.99999999).result()
+
+
+def test_threads_share_every_codec():
+    assert soak(trips=60, threads=8, rounds=2).wrong == 0
+
+
+def test_a_bundle_that_is_replaced_after_loading_is_not_mixed_in(tmp_path, key):
+    shutil.copytree(model_folder("glow-terrain"), tmp_path / "model")
+    codec = stegokit.load(tmp_path / "model", engine="cpu")
+    shutil.copytree(model_folder("glow-flowers"), tmp_path / "model", dirs_exist_ok=True)
+    with pytest.raises(ModelError, match="changed"):
+        codec.embed(b"", key)
