@@ -33,9 +33,9 @@ _LIFTINGS = sorted(
 _CORE_ROWS = 4
 # These keep the working arrays in the cache.
 _BLOCKS_CODED_AT_ONCE = 256
-_BLOCKS_REPAIRED_AT_ONCE = 16
+_BLOCKS_REPAIRED_AT_ONCE = 32
 _ITERATIONS = 40
-_QUICK_ITERATIONS = 12
+_QUICK_ITERATIONS = 20
 _QUICK_PASS_BITS = 20_000  # below this, the time goes on calls and not on arithmetic
 
 
@@ -50,7 +50,9 @@ def encode(data: bytes, length: int) -> Bits:
     return coded
 
 
-def decode(soft: SoftBits, data_bytes: int, threads: int | None = 1) -> bytes | None:
+def decode(
+    soft: SoftBits, data_bytes: int, threads: int | None = 1, iterations: int = _ITERATIONS
+) -> bytes | None:
     """Return the data, or None if some block is past repair. A wrong answer is possible, though rare."""
     code, blocks = _code_for(data_bytes, len(soft))
     received = soft[: code.sent_bits * blocks].reshape(-1, blocks)
@@ -61,7 +63,7 @@ def decode(soft: SoftBits, data_bytes: int, threads: int | None = 1) -> bytes | 
         differs[group] = (code.send(code.encode(guess)) != hard).any(axis=0)
 
     def repair(chosen: NDArray[np.intp]) -> bool:
-        if (repaired := code.repair(received[:, chosen])) is not None:
+        if (repaired := code.repair(received[:, chosen], iterations)) is not None:
             data[:, chosen] = repaired
         return repaired is not None
 
@@ -136,7 +138,7 @@ class BlockCode:
             word[self._checks[row][column]] = _parity(word, self._checks[row])
         return word[: self.data_bits]
 
-    def repair(self, soft: SoftBits) -> Bits | None:
+    def repair(self, soft: SoftBits, iterations: int) -> Bits | None:
         # Halved, because tanh(x / 2) is what the checks multiply.
         halved = np.nan_to_num(soft.astype(np.float32)).clip(-MAX_SOFT, MAX_SOFT) / np.float32(2)
         belief = np.zeros((self._length, soft.shape[1]), np.float32)
@@ -148,7 +150,7 @@ class BlockCode:
         if belief.size >= _QUICK_PASS_BITS:
             blocks = self._iterate(min_sum.quantise(belief), min_sum.update, _QUICK_ITERATIONS, blocks, data)
         if blocks.size:
-            blocks = self._iterate(belief.take(blocks, axis=1), _sum_product, _ITERATIONS, blocks, data)
+            blocks = self._iterate(belief.take(blocks, axis=1), _sum_product, iterations, blocks, data)
         return None if blocks.size else data
 
     def _iterate(
@@ -160,7 +162,8 @@ class BlockCode:
             messages = [_layer(belief, update, *row) for row in zip(self._checks, messages, strict=True)]
             word = (belief < 0).view(np.uint8)
             # A stubborn bit in the extension parity must not fail a block whose core is whole.
-            failing = _failing(word, self._checks[: _CORE_ROWS if iteration == _ITERATIONS else None])
+            last_chance = iteration == iterations and update is _sum_product
+            failing = _failing(word, self._checks[: _CORE_ROWS if last_chance else None])
             if not failing.all():
                 data[:, blocks[~failing]] = word[: self.data_bits, ~failing]
                 blocks = blocks[failing]

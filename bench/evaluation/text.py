@@ -26,6 +26,7 @@ from stegokit.train.text.task import TextTask
 
 _MESSAGE_BYTES = 128
 _DETECTED_BYTES = 32
+_SURPRISAL_WORDS = 50_000
 _JUDGED_TOKENS = 256  # of each text
 _NARROW = 0.3  # the min_p of the control, for a writer with no greedy coder
 
@@ -78,7 +79,9 @@ class TextStudy(Study):
                 for name, own, score in zip(data, self._own(data), judged[len(texts) :], strict=True)
             ],
         )
-        total = round(count * words["race"]) * (8 if self._is_vae else 1)
+        total = (
+            _SURPRISAL_WORDS if self._is_vae and not self.options.samples else round(count * words["race"])
+        )
         yield Section(
             "surprisal",
             "Excess surprisal",

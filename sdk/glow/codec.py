@@ -29,6 +29,7 @@ from stegokit.stego_image import StegoImage
 
 CARRIER = "glow"
 _ATTEMPTS = 5
+_HEADER_ITERATIONS = 10  # a true header takes a few, and a picture with none takes them all
 # The sender's check does without one soft bit in this many: far more than another engine's rounding costs.
 _MARGIN = 256
 
@@ -128,7 +129,9 @@ class GlowCodec(Codec):
         bounds = self.flow.bounds(view)
         soft = layout.header_slots(header, view.shape).read(*bounds)
         soft[whitening == 1] *= -1
-        block = ldpc.decode(_weakened(soft, key) if margin else soft, HEADER_BITS // 8)
+        block = ldpc.decode(
+            _weakened(soft, key) if margin else soft, HEADER_BITS // 8, iterations=_HEADER_ITERATIONS
+        )
         if block is None:
             raise NoMessageError
         frame = Frame.read(key, CARRIER, block, self.settings.capacity(size))

@@ -67,7 +67,7 @@ class HeaderBand:
     lattice here. A keyed rotation keeps that lattice out of sight."""
 
     def __init__(self, key: Key) -> None:
-        stream = Keystream(key, CARRIER, b"header band")
+        self.key, stream = key, Keystream(key, CARRIER, b"header band")
         signs = as_signs(stream.bits(HEADER_VALUES)) / np.float32(math.sqrt(HEADER_VALUES))
         self._rotation: NDArray[Any] = (
             cosines(HEADER_VALUES, HEADER_VALUES).take(stream.permutation(HEADER_VALUES), 1) * signs

@@ -23,5 +23,7 @@ def rescale(pixels: Pixels, factor: float, resample: Image.Resampling = Image.Re
 
 def shrink_to(pixels: Pixels, side: int) -> Pixels:
     """Squeeze whichever of the height and width is more than `side`."""
+    if max(pixels.shape) <= side:
+        return pixels
     image = Picture(pixels).to_image()
     return read_picture(image.resize((min(image.width, side), min(image.height, side)))).colour

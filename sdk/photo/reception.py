@@ -7,11 +7,10 @@ import numpy as np
 
 from stegokit.errors import NoMessageError
 from stegokit.frames import TAG_BYTES, Frame, message_room
-from stegokit.keys import Key
 from stegokit.ldpc import Bits
 from stegokit.photo.bands import CARRIER, HEADER_VALUES, BodyBand, HeaderBand, RobustSettings
 from stegokit.photo.spectrum import Floats
-from stegokit.photo.windows import CENTRE, CENTRE_BYTES, WHOLE, Window, find_cropped_centre
+from stegokit.photo.windows import CENTRE, CENTRE_BYTES, WHOLE, Window, find_cropped_centre, read_band
 
 _CHANCE_FIT = 0.1  # pictures with no header line up about this well at some step
 _SAFE_FIT = 0.16
@@ -19,9 +18,12 @@ _SPARE_INFORMATION = 0.1  # bits a coded bit over the code rate: what LDPC needs
 
 
 class Reception:
-    def __init__(self, settings: RobustSettings, key: Key, spectrum: Floats, size: tuple[int, int]) -> None:
-        self._settings, self._key, self._spectrum, self._size = settings, key, spectrum, size
-        self._header, self._header_band = HeaderBand(key), settings.band(0)
+    def __init__(
+        self, settings: RobustSettings, header: HeaderBand, spectrum: Floats, size: tuple[int, int]
+    ) -> None:
+        self._settings, self._header, self._spectrum, self._size = settings, header, spectrum, size
+        self._header_band = settings.band(0)
+        self._steps: dict[Window, tuple[float, float]] = {}
 
     def read(self) -> bytes:
         return self._read(self._likeliest_window())
@@ -58,19 +60,23 @@ class Reception:
             raise NoMessageError
         header = self._header.read(self._header_values(window), step)
         room = message_room(self._settings.coefficients, self._settings.code_rate)
-        return Frame.read(self._key, CARRIER, header, room), step
+        return Frame.read(self._header.key, CARRIER, header, room), step
 
     def _header_values(self, window: Window) -> Floats:
         return window.read(self._spectrum).ravel()[self._header_band]
 
     def _find_step(self, window: Window) -> tuple[float, float]:
-        return self._header.find_step(self._header_values(window), *self._settings.step_range)
+        if window not in self._steps:
+            self._steps[window] = self._header.find_step(
+                self._header_values(window), *self._settings.step_range
+            )
+        return self._steps[window]
 
     def _best_of(self, windows: Sequence[Window]) -> int:
         settings = self._settings
         # Only short messages are in the centre, and their large steps leave less to search.
         least = 0.85 * settings.step(round(8 * (CENTRE_BYTES + TAG_BYTES) / settings.code_rate))
-        rows = np.stack([self._header_values(window) for window in windows])
+        rows = read_band(self._spectrum, windows, self._header_band)
         return self._header.best_row(rows, least, settings.step_range[1])
 
     def _soft_bits(self, window: Window, frame: Frame, step: float) -> Floats:

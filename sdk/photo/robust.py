@@ -13,6 +13,7 @@ from stegokit.frames import Frame, Payload, message_room
 from stegokit.images import ImageSource, Picture, Pixels, read_picture
 from stegokit.keys import Key, require_key
 from stegokit.ldpc import Bits
+from stegokit.parallel import in_threads
 from stegokit.photo import spectrum
 from stegokit.photo.bands import (
     CARRIER,
@@ -64,9 +65,9 @@ class RobustCodec(Codec):
         window = CENTRE if len(payload.data) <= CENTRE_BYTES and _area_share(picture) >= 0.5 else WHOLE
         pixels = spectrum.with_headroom(picture.colour)
         original = spectrum.analyse(pixels, self.settings.side)
-        frame = Frame.fresh(key, CARRIER, payload)
+        frame, header = Frame.fresh(key, CARRIER, payload), HeaderBand(key)
         # A message is built to survive changes, so an old one could outlast the new and be read in its place.
-        if Reception(self.settings, key, original, picture.size).has_header():
+        if Reception(self.settings, header, original, picture.size).has_header():
             raise InputError(
                 "This cover already holds a message under this key: embed in the original photograph."
             )
@@ -74,10 +75,12 @@ class RobustCodec(Codec):
         band = self.settings.band(round((HEADER_VALUES + len(bits)) / window.area) - HEADER_VALUES)
         strength = _area_share(picture) ** (-1 / 6)
         for attempt in itertools.count(1):
-            change = self._change(original, window, frame, bits, strength * self.settings.step(len(bits)))
+            change = self._change(
+                original, window, header, frame, bits, strength * self.settings.step(len(bits))
+            )
             stego = spectrum.impose(pixels, original, change, band)
-            shortfall = self._shortfall(stego, window, frame, bits)
-            if shortfall <= 0 and self._holds(stego, key, message):
+            shortfall = self._shortfall(stego, window, header, frame, bits)
+            if shortfall <= 0 and self._holds(stego, header, message):
                 check = partial(self._check_file, key, message)
                 return StegoImage(picture.with_colour(stego), attempts=attempt, check_lossy=check)
             if strength == MAX_STRENGTH:
@@ -97,7 +100,7 @@ class RobustCodec(Codec):
         picture = read_picture(carrier)
         if max(picture.size) > MAX_SIDE:
             raise NoMessageError
-        reception = self._receive(picture.colour, key)
+        reception = self._receive(picture.colour, HeaderBand(key))
         try:
             return reception.read()
         except NoMessageError:
@@ -105,22 +108,29 @@ class RobustCodec(Codec):
                 raise
             return reception.read_cropped()
 
-    def _change(self, original: Floats, window: Window, frame: Frame, bits: Bits, step: float) -> Floats:
-        header, body = np.split(self.settings.band(len(bits)), [HEADER_VALUES])
+    def _change(
+        self, original: Floats, window: Window, header: HeaderBand, frame: Frame, bits: Bits, step: float
+    ) -> Floats:
+        of_header, of_body = np.split(self.settings.band(len(bits)), [HEADER_VALUES])
         values, wanted = window.read(original).ravel(), np.zeros_like(original)
-        wanted.ravel()[header] = HeaderBand(frame.key).displacement(values[header], frame.header, step)
-        wanted.ravel()[body] = BodyBand(frame, len(bits)).displacement(values[body], bits, step)
+        wanted.ravel()[of_header] = header.displacement(values[of_header], frame.header, step)
+        wanted.ravel()[of_body] = BodyBand(frame, len(bits)).displacement(values[of_body], bits, step)
         return self._run("encoder", cover=original, wanted=window.write(wanted))
 
-    def _shortfall(self, stego: Pixels, window: Window, frame: Frame, bits: Bits) -> float:
+    def _shortfall(
+        self, stego: Pixels, window: Window, header: HeaderBand, frame: Frame, bits: Bits
+    ) -> float:
         pixels = shrink_to(stego, _TRIAL_SIDE)
-        receptions = (self._receive(recompress(pixels, *trial), frame.key) for trial in _TRIALS)
-        return max(reception.shortfall(window, frame, bits) for reception in receptions)
 
-    def _receive(self, pixels: Pixels, key: Key) -> Reception:
+        def after(trial: tuple[str, int]) -> float:
+            return self._receive(recompress(pixels, *trial), header).shortfall(window, frame, bits)
+
+        return max(in_threads(after, _TRIALS, self.threads))
+
+    def _receive(self, pixels: Pixels, header: HeaderBand) -> Reception:
         received = spectrum.analyse(pixels, self.settings.side, unclip=True)
         return Reception(
-            self.settings, key, received + self._run("decoder", stego=received), Picture(pixels).size
+            self.settings, header, received + self._run("decoder", stego=received), Picture(pixels).size
         )
 
     def _run(self, graph: str, **spectra: Floats) -> Floats:
@@ -129,13 +139,13 @@ class RobustCodec(Codec):
         (output,) = self.engine.run(graph, inputs).values()
         return spectrum.from_thumbnail(output[0, 0])
 
-    def _holds(self, carrier: ImageSource, key: Key, message: bytes) -> bool:
+    def _holds(self, pixels: Pixels, header: HeaderBand, message: bytes) -> bool:
         with suppress(NoMessageError):
-            return self.extract(carrier, key, search_crops=False) == bytes(message)
+            return self._receive(pixels, header).read() == bytes(message)
         return False
 
     def _check_file(self, key: Key, message: bytes, file: bytes) -> None:
-        if not self._holds(file, key, message):
+        if not self._holds(read_picture(file).colour, HeaderBand(key), message):
             raise CapacityError(
                 "The message did not survive saving in this format: save as PNG, or shorten it."
             )

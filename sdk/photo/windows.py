@@ -39,6 +39,22 @@ WHOLE = Window((0, 1), (0, 1))
 CENTRE = Window((MARGIN, 1 - MARGIN), (MARGIN, 1 - MARGIN))
 
 
+def read_band(spectrum: Floats, windows: Sequence[Window], band: NDArray[np.intp]) -> Floats:
+    """A few low coefficients of windows that each differ from the centre along one axis."""
+    side = len(spectrum)
+    down, across = np.divmod(band, side)
+    count = 1 + max(down.max(), across.max())
+    narrowed = spectrum @ _inwards(side, CENTRE.across)[:count].T
+    lowered = _inwards(side, CENTRE.down)[:count] @ spectrum
+
+    def corner(window: Window) -> Floats:
+        if window.across == CENTRE.across:
+            return _inwards(side, window.down)[:count] @ narrowed
+        return lowered @ _inwards(side, window.across)[:count].T
+
+    return np.stack([corner(window).take(down * count + across) for window in windows])
+
+
 def find_cropped_centre(best_of: Callable[[Sequence[Window]], int]) -> Window:
     """Where the centre fits best after a crop of one edge, or an equal crop of two opposite edges."""
     edges = [(vertical, *ends) for vertical in (True, False) for ends in ((1, 0), (0, 1), (1, 1))]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.errors import InputError, ModelError
-from stegokit.text.units import WORD, normalise, split_units, unit_blocks
+from stegokit.text.units import WORD, first_unit, normalise, unit_blocks
 
 Ids = NDArray[np.intp]
 Floats = NDArray[np.float32]
@@ -32,7 +32,7 @@ class Tokens:
     def __init__(self, texts: Sequence[str], *, whole_words: bool) -> None:
         self.whole_words = whole_words  # every token is one unit, and no two are the same
         self.pieces = [normalise(text) for text in texts]
-        leads = [next(iter(split_units(piece)), "") for piece in self.pieces]
+        leads = [first_unit(piece) for piece in self.pieces]
         self.blocks = np.frombuffer(unit_blocks(leads), np.uint64).reshape(-1, 2)
         self.glued = np.array([WORD.match(piece) is not None for piece in self.pieces])
 

@@ -65,6 +65,10 @@ def split_units(text: str) -> list[str]:
     return _UNIT.findall(normalise(text))
 
 
+def first_unit(normalised: str) -> str:
+    return match[0] if (match := _UNIT.search(normalised)) else ""
+
+
 def unit_blocks(units: Sequence[str]) -> bytes:
     """One cipher block a unit: its UTF-8 bytes, cut or padded with zeros."""
     return b"".join([unit.encode()[:UNIT_BYTES].ljust(UNIT_BYTES, b"\0") for unit in units])

@@ -10,7 +10,7 @@ from stegokit.text.pen import Pen, StuckError, Tokens
 from stegokit.text.race_reader import RaceReader
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.sealing import Payload
-from stegokit.text.units import split_units
+from stegokit.text.units import reads_alike_everywhere, split_units
 
 WORDS = [" .", *(f" w{number}" for number in range(60))]
 # Case twins, halves of words, two ways to spell one word, tokens with no unit, and tokens with several.
@@ -141,3 +141,11 @@ def test_a_writer_that_starts_to_repeat_itself_raises(key):
 
     with pytest.raises(StuckError):
         write(Tiring(WORDS, [1] * len(WORDS)), np.random.default_rng(0).bytes(500), key)
+
+
+@pytest.mark.parametrize(
+    ("text", "alike"),
+    [("Zoë paid €5, 你好 🙂", True), ("\u9ffd", False), ("\U00031350", False), ("\u0378", False)],
+)
+def test_letters_that_another_python_might_not_know_are_recognised(text, alike):
+    assert reads_alike_everywhere(text) == alike
