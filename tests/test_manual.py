@@ -21,6 +21,8 @@ def test_the_examples_run(page, language, tmp_path, monkeypatch):
     )
     monkeypatch.chdir(tmp_path)
     shutil.copy(SAMPLE_PHOTO, "photo.jpg")
+    Path("photos").mkdir()
+    shutil.copy(SAMPLE_PHOTO, "photos")
     Path("secret.bin").write_bytes(b"\0secret")
     if language == "python":
         assert "assert stegokit.extract" in code

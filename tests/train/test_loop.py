@@ -1,3 +1,8 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from accelerate.state import AcceleratorState
@@ -59,3 +64,31 @@ def test_a_recipe_as_windows_saves_it_and_one_with_a_misspelling(tmp_path):
     (tmp_path / "r.toml").write_text(text.replace("learning_rate", "lerning_rate"))
     with pytest.raises(InputError, match="lerning_rate"):
         load_recipe(tmp_path / "r.toml")
+
+
+def test_two_processes_train_one_model_on_both_their_batches(photo_folder, tmp_path):
+    small = "steps = 3\nbatch_size = 2\ncrop = 16\n"
+    shipped = (RECIPES / "clpstnet.toml").read_text()
+    (tmp_path / "small.toml").write_text(re.sub(r"(?s)steps = .*?crop = \d+\n", small, shipped, count=1))
+    launcher = "torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python"
+    command = [
+        Path(sys.executable).with_name("stegokit"),
+        "train",
+        "small.toml",
+        "--data",
+        photo_folder,
+        "-o",
+        "two",
+    ]
+    subprocess.run([sys.executable, "-m", *launcher.split(), *command], cwd=tmp_path, check=True, timeout=300)
+    one, two = (
+        Checkpoint.load(path)
+        for path in (
+            train(load_recipe(tmp_path / "small.toml"), photo_folder, tmp_path / "one"),
+            tmp_path / "two",
+        )
+    )
+    assert two.progress.step == 3
+    # A lone process draws the first one's batches, so any difference in the weights comes from the second's.
+    weights = [name for name in one.tensors if name.startswith("task.model.") and name.endswith("weight")]
+    assert 1e-5 < max((one.tensors[name] - two.tensors[name]).abs().max() for name in weights) < 1e-2
