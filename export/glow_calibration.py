@@ -22,6 +22,7 @@ from stegokit.ldpc import SoftBits
 _KEY = Key(bytes(32))  # so that an export can be repeated
 _USEFUL_PLANE = 0.2  # bits: a plane that keeps less costs the code about as much as it brings
 _DEVIATIONS = 3.3  # below the mean picture's information: 0.05% of pictures, were they normal
+_PAST_FLATTEST = 0.4  # deviations, for a model whose flat pictures have a longer tail than that
 _HARDEST = 4  # pictures that the decoder is tried on
 _MIN_PICTURES = 8
 _SAFETY = 0.006  # of rate, for the sender's margin and the decoder's luck
@@ -81,7 +82,8 @@ def _rate(flow: Flow, settings: GlowSettings, side: int, pictures: int) -> int:
         evidence = _evidence(slots, words, bounds)
         scores.append(float(_information(evidence).mean()))
         hardest = sorted([*hardest, (scores[-1], evidence)], key=lambda each: each[0])[:_HARDEST]
-    rare = min(*scores, np.mean(scores) - _DEVIATIONS * np.std(scores))
+    spread = np.std(scores)
+    rare = min(min(scores) - _PAST_FLATTEST * spread, np.mean(scores) - _DEVIATIONS * spread)
     gap = max(score - _best_rate(evidence) for score, evidence in hardest)
     return math.floor(1000 * min(max(rare - gap - _SAFETY, ldpc.MIN_RATE), ldpc.MAX_RATE))
 

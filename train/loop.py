@@ -51,6 +51,7 @@ class Trainer:
     def __init__(self, recipe: Recipe, data: Path) -> None:
         automatic = "fp16" if torch.cuda.is_available() else "no"
         self.accelerator = Accelerator(
+            cpu=not torch.accelerator.is_available(),  # or launched processes would each train alone
             mixed_precision=automatic if recipe.precision == "auto" else recipe.precision,
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )

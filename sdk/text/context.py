@@ -1,5 +1,6 @@
 """A causal model's key-value cache, and the window that slides when it is full."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -22,11 +23,23 @@ class Context:
         self._longest_run, self._window = spec.inputs["tokens"].max[1], spec.inputs["unused"].max[0]
         self._names = [name for name in spec.inputs if name.startswith("past")]
         self._heads, _, self._width = spec.inputs[self._names[0]].min
+        self._memory = np.empty(len(self._names) * self._heads * self._window * self._width, np.float32)
         self._forget()
 
     def _forget(self) -> None:
         self._seen: list[int] = []
-        self._cache = np.zeros((len(self._names), self._heads, 0, self._width), np.float32)
+        self._cache = self._view(0)
+
+    def _view(self, slots: int) -> NDArray[np.float32]:
+        shape = len(self._names), self._heads, slots, self._width
+        return self._memory[: math.prod(shape)].reshape(shape)
+
+    def _grow(self, slots: int) -> None:
+        """In place and from the end, because fresh memory costs several times what a copy does."""
+        old, self._cache = self._cache, self._view(slots)
+        for before, after in zip(old[::-1], self._cache[::-1], strict=True):
+            after[:, : old.shape[2]] = before
+            after[:, old.shape[2] :] = 0
 
     def feed(self, tokens: Sequence[int]) -> NDArray[np.float32]:
         """Read these tokens, and return the logits of the next."""
@@ -42,8 +55,7 @@ class Context:
     def _run(self, tokens: Sequence[int]) -> NDArray[np.float32]:
         used, end = len(self._seen), len(self._seen) + len(tokens)
         if end > self._cache.shape[2]:
-            slots = min(self._window, end + -end % CACHE_GROWTH)
-            self._cache = np.pad(self._cache, [(0, 0), (0, 0), (0, slots - self._cache.shape[2]), (0, 0)])
+            self._grow(min(self._window, end + -end % CACHE_GROWTH))
         unused = np.zeros(self._cache.shape[2], np.float32)
         unused[used:] = UNUSED_SLOT
         inputs: Tensors = {

@@ -89,8 +89,12 @@ class RaceWriter:
         if len(self._past) > _MOST_IDLE_TOKENS:
             raise StuckError
         for race in self._past:
-            found = race.places.searchsorted(places).clip(max=len(race.places) - 1)
-            clocks -= np.where(race.places[found] == places, race.spent[found], 0)
+            # Few places race twice, and a sieve on their last bits spares most of the search.
+            sieve = np.zeros(2**16, bool)
+            sieve[race.places.astype(np.uint16)] = True
+            maybe = sieve.take(places.astype(np.uint16)).nonzero()[0]
+            found = race.places.searchsorted(places[maybe]).clip(max=len(race.places) - 1)
+            clocks[maybe] -= np.where(race.places[found] == places[maybe], race.spent[found], 0)
         missing = np.isnan(clocks)
         clocks[missing] = self._pen.rng.standard_exponential(missing.sum())
         return clocks
