@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 import torch
 from scipy.special import log_softmax
+from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from stegokit.bench.evaluation.report import Section
@@ -148,8 +149,8 @@ def _judge(name: str | None, groups: Sequence[Sequence[str]]) -> list[float | No
         ) from error
     scores: list[float | None] = []
     for texts in progress(groups, "Judging"):
-        encoded = (tokeniser.encode(text, add_special_tokens=False)[:_JUDGED_TOKENS] for text in texts)
-        batches = [torch.tensor([[tokeniser.eos_token_id, *tokens]]) for tokens in encoded]
-        nats = [model(batch, labels=batch).loss.item() for batch in batches]
+        encoded = tokeniser(list(texts), add_special_tokens=False, truncation=True, max_length=_JUDGED_TOKENS)
+        batches = [torch.tensor([[tokeniser.eos_token_id, *tokens]]) for tokens in encoded.input_ids]
+        nats = [cross_entropy(model(batch).logits[0, :-1], batch[0, 1:]).item() for batch in batches]
         scores.append(math.exp(np.average(nats, weights=[batch.numel() - 1 for batch in batches])))
     return scores

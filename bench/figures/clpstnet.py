@@ -1,7 +1,6 @@
 """The figures in docs/clpstnet.md: `python -m stegokit.bench.figures.clpstnet --data PHOTOS`."""
 
 import json
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +9,6 @@ import click
 import numpy as np
 
 from stegokit.bench.quality import psnr
-from stegokit.bench.speed import measure_speed
-from stegokit.bench.yardsticks import IMAGE_YARDSTICK_BPP, image_yardstick
 from stegokit.images import Pixels, mirrored_to, read_picture
 from stegokit.keys import Key
 from stegokit.photo.clpstnet import ClpstnetCodec
@@ -47,27 +44,6 @@ def through_files(codec: ClpstnetCodec, covers: Sequence[Pixels], lengths: Seque
     }
 
 
-def against_yardstick(codec: ClpstnetCodec, cover: Pixels) -> dict[str, dict[str, float]]:
-    full, short = (measure_speed(codec, cover, length, 30, time.process_time) for length in (None, 100))
-    peer = image_yardstick(_SIDE, 1, clock=time.process_time)
-    return {
-        operation: {
-            "full_ms": 1000 * long.p50,
-            "100_bytes_ms": 1000 * brief.p50,
-            "yardstick_ms": 1000 * peer_seconds,
-            "mbit_per_second": 8e-6 * full.message_bytes / long.p50,
-            "over_yardstick": 8
-            * full.message_bytes
-            / long.p50
-            / (IMAGE_YARDSTICK_BPP * _SIDE**2 / peer_seconds),
-            "full_over_100_bytes": long.p50 / brief.p50,
-        }
-        for operation, long, brief, peer_seconds in zip(
-            ("embed", "extract"), (full.embed, full.extract), (short.embed, short.extract), peer, strict=True
-        )
-    }
-
-
 @click.command()
 @click.option("--data", type=click.Path(path_type=Path), required=True)
 def main(data: Path) -> None:
@@ -83,7 +59,6 @@ def main(data: Path) -> None:
         },
         "full": through_files(codec, photos, capacities),
         "random lengths": through_files(codec, photos, [int(rng.integers(most)) for most in capacities]),
-        "speed": against_yardstick(codec, squares[0]),
     }
     click.echo(json.dumps(figures, indent=1))
 

@@ -67,5 +67,6 @@ class XuNetDetector:
 def _crops(pictures: Sequence[Pixels]) -> Tensor:
     """Pictures by crops by rows by columns by channels. Crops overlap by the filter's margin."""
     side = _CROP + 4
-    crops = torch.from_numpy(np.stack(pictures)).unfold(1, side, _CROP).unfold(2, side, _CROP)
+    stride = max(1, min(_CROP, len(pictures[0]) - side))
+    crops = torch.from_numpy(np.stack(pictures)).unfold(1, side, stride).unfold(2, side, stride)
     return crops.flatten(1, 2).permute(0, 1, 3, 4, 2).contiguous()

@@ -1,5 +1,6 @@
 """Causal models, built tiny and local, as writers."""
 
+import json
 import textwrap
 
 import numpy as np
@@ -10,6 +11,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, LlamaC
 
 import stegokit
 from stegokit import extract_text
+from stegokit.bench.evaluation.run import evaluate
+from stegokit.bench.evaluation.study import Options
 from stegokit.export.hub import export_from_hub
 from stegokit.export.text_int8 import judge_int8
 from stegokit.runtime.bundle import Bundle
@@ -115,3 +118,12 @@ def test_an_unfaithful_eight_bit_graph_is_left_out(codec, tmp_path):
 def test_a_folder_without_a_model_is_refused(tmp_path):
     with pytest.raises(stegokit.ModelError, match="Cannot load"):
         export_from_hub(str(tmp_path), tmp_path / "bundle")
+
+
+def test_a_causal_writer_is_evaluated_and_agrees_with_itself_as_judge(source, codec, tmp_path, monkeypatch):
+    monkeypatch.setattr("stegokit.bench.evaluation.text._MESSAGE_BYTES", 2)
+    monkeypatch.setattr("stegokit.bench.evaluation.text._JUDGED_TOKENS", WINDOW - 2)
+    (tmp_path / "prose.txt").write_text(PROSE, encoding="utf-8")
+    report = evaluate(codec, tmp_path, Options(samples=2, judge=str(source)), ["quality"])
+    (row,) = json.loads(report.to_json())["perplexity"]
+    assert row["own_perplexity"] == pytest.approx(row["judged_perplexity"], rel=0.05)
