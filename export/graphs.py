@@ -71,9 +71,9 @@ def to_onnx(graphs: Mapping[str, Graph]) -> dict[str, onnx.ModelProto]:
     for graph in graphs.values():
         if graph.module not in traced:
             traced[graph.module] = _trace(graph)
+    copies = {name: deepcopy(traced[graph.module]) for name, graph in graphs.items()}
     return {
-        name: graph.rewrite(deepcopy(traced[graph.module])) if graph.rewrite else traced[graph.module]
-        for name, graph in graphs.items()
+        name: graph.rewrite(copies[name]) if graph.rewrite else copies[name] for name, graph in graphs.items()
     }
 
 

@@ -74,8 +74,8 @@ def _export(model_id: str, folder: Path) -> None:
         "training": {},
     }
     settings = CausalSettings(min_p=_MIN_P, tables="web", start_token=start)
-    for by_rows in (True, False):
-        rewrite = partial(quantise_transformer, by_rows=by_rows)
+    for quick in (True, False):
+        rewrite = partial(quantise_transformer, quick=quick)
         rounded = replace(graph, rewrite=rewrite, tolerance=INT8_TOLERANCE, cpu_only=True)
         bundle = write_bundle(folder, identity, {FLOAT_GRAPH: graph, INT8_GRAPH: rounded}, None, settings)
         bundle, verdict = judge_int8(bundle, _logits_of_both(bundle, probe))

@@ -68,16 +68,16 @@ def quantise_on_load(model: onnx.ModelProto) -> onnx.ModelProto:
     return _replace_products(model, replace)
 
 
-def quantise_transformer(model: onnx.ModelProto, *, by_rows: bool) -> onnx.ModelProto:
-    """ONNX Runtime's own operators. A scale for each row is a fifth quicker than one for each block.
+def quantise_transformer(model: onnx.ModelProto, *, quick: bool) -> onnx.ModelProto:
+    """ONNX Runtime's own operators. `quick` takes a scale for each row, which saves a fifth of the time.
 
-    Blocks cope better with a transformer's outliers.
+    Otherwise each block has a scale, which copes better with a transformer's outliers.
     """
 
     def replace(product: _Product, source: str, matrix: Matrix, _: str) -> str:
         if product.name == "logits":
-            return _output_layer(product, source, matrix)
-        if by_rows:
+            return _output_layer(product, source, matrix, rare_bits=4 if quick else 8)
+        if quick:
             return _by_rows(product, *_balanced(product, source, matrix))
         return _in_blocks(product, source, matrix, bits=8)
 
@@ -85,12 +85,12 @@ def quantise_transformer(model: onnx.ModelProto, *, by_rows: bool) -> onnx.Model
     return _replace_products(model, replace)
 
 
-def _output_layer(product: _Product, source: str, matrix: Matrix) -> str:
-    """Byte-pair ids rise as tokens get rarer, and rare ones are too seldom written to need 8 bits."""
+def _output_layer(product: _Product, source: str, matrix: Matrix, rare_bits: int) -> str:
+    """Byte-pair ids rise as tokens get rarer, and rare ones are written seldom enough to round harder."""
     mean = matrix.mean(0)
     shared = product.node("MatMul", source, product.constant(mean[:, None]))
     source, matrix = _balanced(product, source, matrix - mean)
-    parts = zip(np.split(matrix, [_COMMON_TOKENS]), (8, 4), strict=True)
+    parts = zip(np.split(matrix, [_COMMON_TOKENS]), (8, rare_bits), strict=True)
     logits = [_in_blocks(product, source, part, bits) for part, bits in parts if len(part)]
     return product.node("Add", product.node("Concat", *logits, axis=-1), shared)
 

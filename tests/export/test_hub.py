@@ -58,6 +58,12 @@ def source(request, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def _patience(monkeypatch):
+    """So small a model ends a sentence only every few hundred tokens."""
+    monkeypatch.setattr("stegokit.text.pen.LONGEST_SENTENCE", 10_000)
+
+
 @pytest.fixture(scope="module")
 def codec(source):
     return stegokit.load(export_from_hub(str(source), source / "bundle").folder, engine="cpu", threads=1)

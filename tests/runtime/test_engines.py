@@ -1,4 +1,5 @@
 import logging
+import os
 import subprocess
 import sys
 from importlib import metadata
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from stegokit import EngineError, ModelError
+from stegokit.bench.sample import SAMPLE_PHOTO
 from stegokit.cli import main
 from stegokit.runtime import requirements
 from stegokit.runtime.engines import open_engine
@@ -47,8 +49,24 @@ def test_auto_prefers_tensorrt_and_says_so(toy, trt, caplog):
     assert "Using the tensorrt engine" in caplog.text
 
 
-def test_the_command_says_what_auto_chose(trt, capsys):
-    assert main(["bench", "--model", "clpstnet", "--size", "64x64", "--calls", "1"]) == 0
+def test_the_command_says_what_auto_chose(trt, capsys, tmp_path):
+    main(["keygen", "-o", str(tmp_path / "key")])
+    assert (
+        main(
+            [
+                "embed",
+                "-k",
+                str(tmp_path / "key"),
+                "-c",
+                str(SAMPLE_PHOTO),
+                "-i",
+                os.devnull,
+                "-o",
+                str(tmp_path / "out.png"),
+            ]
+        )
+        == 0
+    )
     assert "Using the tensorrt engine" in capsys.readouterr().err
 
 

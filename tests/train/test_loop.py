@@ -48,7 +48,7 @@ def test_mixed_precision_trains(photo_folder, tmp_path):
     finally:
         AcceleratorState._reset_state(True)
     full = Checkpoint.load(train(recipe(2), photo_folder, tmp_path / "full"))
-    assert half.progress.validation["bce"] != full.progress.validation["bce"]
+    assert not all(torch.equal(tensor, full.tensors[name]) for name, tensor in half.tensors.items())
     assert half.progress.validation["bce"] == pytest.approx(full.progress.validation["bce"], rel=0.05)
 
 
