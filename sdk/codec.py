@@ -12,8 +12,7 @@ from stegokit.runtime.engine import Engine
 from stegokit.runtime.engines import open_engine
 
 if TYPE_CHECKING:
-    from functools import cached_property
-from typing_extensions import Self
+    from typing_extensions import Self
 
 
 class Codec:
