@@ -43,11 +43,14 @@ class OpenVinoEngine(Engine):
 
     def run(self, graph: str, inputs: Tensors) -> Tensors:
         with self._lock:
+            self._require_open()
             results = self._graphs[graph](dict(inputs))
         return {name: results[name] for name in self._bundle.graph(graph).outputs}
 
     def close(self) -> None:
-        self._graphs.clear()
+        with self._lock:
+            super().close()
+            self._graphs.clear()
 
 
 class RoundedFp16Engine(OnnxRuntimeEngine):

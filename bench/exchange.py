@@ -32,9 +32,15 @@ def full_load(
     return where, codec.capacity(**where)
 
 
-def send(codec: Any, key: Key, cover: ImageSource, rng: np.random.Generator) -> Sent:
-    """Embed as many random bytes as fit. Only photo models use the `cover`."""
-    where, length = full_load(codec, cover)
+def send(
+    codec: Any,
+    key: Key,
+    cover: ImageSource,
+    rng: np.random.Generator,
+    size: tuple[int, int] = _GENERATED_SIZE,
+) -> Sent:
+    """Embed as many random bytes as fit. Only photo models use the `cover`, and only Glows the `size`."""
+    where, length = full_load(codec, cover, size)
     message = rng.bytes(length)
     start = time.perf_counter()
     stego = codec.embed(message, key, **where)

@@ -40,10 +40,12 @@ class OnnxRuntimeEngine(Engine):
 
     def close(self) -> None:
         with self._lock:
+            super().close()
             self._sessions.clear()
 
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._lock:
+            self._require_open()
             if graph not in self._sessions:
                 self._bundle.verify()
                 self._sessions[graph] = self._load(graph)

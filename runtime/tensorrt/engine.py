@@ -3,6 +3,7 @@
 import threading
 import weakref
 from collections.abc import Mapping
+from functools import partial
 
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine, Tensors
@@ -10,6 +11,7 @@ from stegokit.runtime.errors import EngineError
 from stegokit.runtime.known_answers import check_known_answer, known_answer
 from stegokit.runtime.manifest import GraphSpec, Shape
 from stegokit.runtime.precision import graph_precisions
+from stegokit.runtime.tensorrt.build import Profile
 from stegokit.runtime.tensorrt.cuda import Gpu
 from stegokit.runtime.tensorrt.plans import Plan, Plans, stretched_profile
 from stegokit.runtime.tensorrt.session import Session
@@ -34,8 +36,10 @@ class TensorRtEngine(Engine):
                 for graph, chosen in graph_precisions(bundle, precision).items():
                     plan = self._plans.exported(graph)
                     if plan is None or (precision != "auto" and plan.label.origin.precision != chosen):
-                        plan = self._plans.cached(graph, chosen, bundle.graph(graph).inputs)
-                    self._sessions[graph] = [self._start(graph, plan)]
+                        session = self._load_cached(graph, chosen, bundle.graph(graph).inputs)
+                    else:
+                        session = self._load(graph, plan)
+                    self._sessions[graph] = [self._checked(graph, session)]
         except BaseException:
             self._free()
             raise
@@ -43,13 +47,13 @@ class TensorRtEngine(Engine):
     def run(self, graph: str, inputs: Tensors) -> Tensors:
         shapes = _checked_shapes(graph, self._bundle.graph(graph), inputs)
         with self._lock:
-            if not self._free.alive:
-                raise EngineError("This tensorrt engine is closed: load the model again.")
+            self._require_open()
             with self._gpu.current():
                 return self._session(graph, shapes).run(inputs)
 
     def close(self) -> None:
         with self._lock:
+            super().close()
             self._free()
 
     def _session(self, graph: str, shapes: Mapping[str, Shape]) -> Session:
@@ -60,15 +64,19 @@ class TensorRtEngine(Engine):
         if len(sessions) > 1:
             sessions.pop().close()
         profile = stretched_profile(self._bundle.graph(graph), shapes, known_answer(self._bundle, graph)[0])
-        sessions.append(
-            self._start(graph, self._plans.cached(graph, sessions[0].label.origin.precision, profile))
-        )
-        return sessions[-1]
+        session = self._load_cached(graph, sessions[0].label.origin.precision, profile)
+        sessions.append(self._checked(graph, session))
+        return session
 
-    def _start(self, graph: str, plan: Plan) -> Session:
-        session = Session(self._gpu, self._plans.builder.library, plan, self._bundle.graph(graph).outputs)
+    def _load(self, graph: str, plan: Plan) -> Session:
+        return Session(self._gpu, self._plans.builder.library, plan, self._bundle.graph(graph).outputs)
+
+    def _load_cached(self, graph: str, precision: str, profile: Profile) -> Session:
+        return self._plans.load_cached(graph, precision, profile, partial(self._load, graph))
+
+    def _checked(self, graph: str, session: Session) -> Session:
         try:
-            check_known_answer(session.run, self._bundle, graph, plan.label.origin.precision, self.name)
+            check_known_answer(session.run, self._bundle, graph, session.label.origin.precision, self.name)
         except BaseException:
             session.close()
             raise

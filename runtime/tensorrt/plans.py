@@ -1,10 +1,12 @@
 """Where plans come from: an exported folder, the cache, or a fresh build. A stale one is never loaded."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Tensors
@@ -13,6 +15,9 @@ from stegokit.runtime.manifest import PLANS_FOLDER, GraphSpec, InputSpec, Record
 from stegokit.runtime.tensorrt.build import PlanBuilder, Profile
 from stegokit.runtime.tensorrt.cache import cache_path, digest, write_cached
 
+Loaded = TypeVar("Loaded")
+
+_log = logging.getLogger(__name__)
 _BUILD_OPTIONS = "strongly typed, no TF32, revision 1"  # change with anything that changes what is built
 _EXPORT_AGAIN = "Run `stegokit export --to tensorrt` again on this machine."
 
@@ -99,8 +104,10 @@ class Plans:
             )
         return plan
 
-    def cached(self, graph: str, precision: str, profile: Profile) -> Plan:
-        """A plan that covers `profile`, built now if the cache has none."""
+    def load_cached(
+        self, graph: str, precision: str, profile: Profile, load: Callable[[Plan], Loaded]
+    ) -> Loaded:
+        """Load a plan that covers `profile`, built now if the cache has none that loads."""
         origin = self._origin(graph, precision)
         folder = cache_path(origin.model_dump())
         corners = [{name: getattr(spec, end) for name, spec in profile.items()} for end in ("min", "max")]
@@ -109,10 +116,15 @@ class Plans:
                 with suppress(OSError, ValueError, KeyError):
                     label = Label.model_validate_json(path.read_bytes())
                     if label.origin == origin and all(map(label.covers, corners)):
-                        return _read_plan(path, label)
+                        try:
+                            return load(_read_plan(path, label))
+                        except EngineError as error:  # as after a change of driver, which no label records
+                            _log.warning("Dropping a cached plan: %s", error)
+                            path.unlink()
+                            path.with_suffix(".plan").unlink()
         plan = self.build(graph, precision, profile)
         plan.save(folder / digest(corners)[:32], write_cached)
-        return plan
+        return load(plan)
 
     def build(self, graph: str, precision: str, profile: Profile) -> Plan:
         data = self.builder.build(self._bundle, graph, precision, profile)

@@ -11,12 +11,18 @@ from stegokit.runtime.precision import offered_precisions
 
 BUNDLES = {name: Bundle.open(model_folder(name)) for name in shipped_models()}
 OFFERED = [(name, precision) for name, bundle in BUNDLES.items() for precision in offered_precisions(bundle)]
+# Models of one architecture have the same graphs, so a check that ignores weights needs only one of them.
+_BY_ARCHITECTURE = {
+    (bundle.manifest.family, str(bundle.manifest.training["recipe"].get("architecture"))): name
+    for name, bundle in BUNDLES.items()
+}
+DISTINCT = [(name, precision) for name, precision in OFFERED if name in _BY_ARCHITECTURE.values()]
 
 
 def assert_messages_cross(first, second, count=1):
     side = 256 if first.bundle.manifest.family == "robust" else 96
     key, cover, rng = Key(bytes(range(32))), sample_cover((side, side)), np.random.default_rng(0)
     for sender, receiver in [(first, second), (second, first)] * count:
-        sent = send(sender, key, cover, rng)
+        sent = send(sender, key, cover, rng, size=(96, 64))
         assert sent.message
         assert fault_in_receiving(receiver, sent) is None

@@ -30,6 +30,16 @@ def test_cpu(toy):
         engine.run("other", {"x": x})
 
 
+@pytest.mark.parametrize("name", ["cpu", "tensorrt"])
+def test_a_closed_engine_stays_closed(toy, trt, name):
+    engine, inputs = open_engine(toy, name), {"x": pixels(1, 3, 8, 8)}
+    engine.run("wide", inputs)
+    for _ in range(2):
+        engine.close()
+        with pytest.raises(EngineError, match=f"{name} engine is closed"):
+            engine.run("wide", inputs)
+
+
 @pytest.mark.parametrize(
     ("name", "precision", "cause"),
     [

@@ -18,6 +18,14 @@ RELEASES = {
 }
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Each `gc.collect()` would otherwise walk all that earlier tests imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 def check(engine, *shape, seed=1):
     x = pixels(*shape, seed=seed)
     found = engine.run("wide", {"x": x})["y"]
@@ -40,8 +48,6 @@ def test_runs_and_frees_everything(toy, driver, install, release):
     engine.close()
     engine.close()
     assert_all_freed(driver, trt)
-    with pytest.raises(EngineError, match="closed"):
-        check(engine, 1, 3, 8, 8)
 
 
 def test_a_forgotten_engine_is_freed(toy, driver, trt):

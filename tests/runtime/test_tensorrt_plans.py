@@ -9,11 +9,12 @@ import pytest
 
 from stegokit import EngineError, InputError, load
 from stegokit.export.tensorrt import export_tensorrt
-from stegokit.runtime.bundle import Bundle
+from stegokit.runtime.bundle import Bundle, sha256_of
 from stegokit.runtime.engines import open_engine
 
-from .shipped import BUNDLES, OFFERED, assert_messages_cross
-from .toy import answer, pixels, write_toy
+from .shipped import BUNDLES, DISTINCT, assert_messages_cross
+from .tensorrt_stand_in import Runtime
+from .toy import answer, edit_json, pixels, write_toy
 
 
 def precisions_built(trt):
@@ -58,6 +59,31 @@ def test_a_damaged_cache_is_rebuilt(toy, cache, trt, pattern):
     assert len(trt.builds) == 4
 
 
+def test_a_cached_plan_that_does_not_load_is_replaced(toy, cache, trt, monkeypatch, caplog):
+    open_engine(toy, "tensorrt")
+    for path in cache.rglob("*.plan"):
+        path.write_bytes(b"outdated")
+        edit_json(path.with_suffix(".json"), lambda label, path=path: label.update(sha256=sha256_of(path)))
+    load = Runtime.deserialize_cuda_engine
+    monkeypatch.setattr(
+        Runtime,
+        "deserialize_cuda_engine",
+        lambda self, plan: None if plan == b"outdated" else load(self, plan),
+    )
+    for _ in range(2):
+        open_engine(toy, "tensorrt")
+    assert len(trt.builds) == 4
+    assert caplog.text.count("Dropping a cached plan") == 2
+
+
+def test_a_wrong_known_answer_costs_no_second_build(tmp_path, trt):
+    wrong = write_toy(tmp_path / "wrong", answer_error=1)
+    for _ in range(2):
+        with pytest.raises(EngineError, match="known answer"):
+            open_engine(wrong, "tensorrt")
+    assert len(trt.builds) == 1
+
+
 def test_a_cache_that_cannot_be_written_only_warns(toy, cache, trt, caplog):
     cache.write_text("a file, not a folder")
     assert open_engine(toy, "tensorrt").name == "tensorrt"
@@ -85,7 +111,7 @@ def test_an_export_loads_as_it_was_built(toy, tmp_path, trt, precision):
     assert precisions_built(trt) == [other]
 
 
-@pytest.mark.parametrize(("model", "precision"), OFFERED)
+@pytest.mark.parametrize(("model", "precision"), DISTINCT)
 def test_shipped_models_export_load_and_keep_to_their_profiles(tmp_path, trt, model, precision):
     export_tensorrt(BUNDLES[model], tmp_path / "out", precision=precision)
     trt.builds.clear()
