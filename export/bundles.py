@@ -82,7 +82,8 @@ def write_card(bundle: Bundle, facts: Mapping[str, str], checkpoint: Checkpoint 
         rows["Training"] = (
             f"{progress.earlier_steps + progress.step:,} steps in {times}; the recipe is in the manifest"
         )
-        rows["Validation"] = ", ".join(f"{name} {score:.4g}" for name, score in progress.validation.items())
+        if scores := progress.validation:
+            rows["Validation"] = ", ".join(f"{name} {score:.4g}" for name, score in scores.items())
         credit = checkpoint.recipe.data_credit.strip()
     table = "".join(f"| {name} | {value} |\n" for name, value in {**rows, **facts}.items())
     title = f"# {manifest.name}, version {manifest.version}"

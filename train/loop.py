@@ -143,6 +143,11 @@ class Trainer:
         return {"loss": loss.total, **loss.metrics}
 
     def _checkpoint(self, step: int, path: Path, log: SummaryWriter) -> None:
+        # Saved before validation too, which may fail or run out of memory.
+        self._save(path, step, {})
+        self._save(path, step, self._validate(step, log))
+
+    def _validate(self, step: int, log: SummaryWriter) -> dict[str, float]:
         self.task.eval()
         with torch.no_grad():
             scores, samples = self.task.validate(), self.task.samples()
@@ -155,6 +160,9 @@ class Trainer:
             else:
                 log.add_image(name, sample.float().clamp(0, 1), step)
         log.flush()
+        return scores
+
+    def _save(self, path: Path, step: int, scores: dict[str, float]) -> None:
         (cpu_before, wall_before), self._clock = self._clock, (time.process_time(), time.monotonic())
         if self.accelerator.device.type == "cpu":
             spent = {"cpu_seconds": self.progress.cpu_seconds + self._clock[0] - cpu_before}

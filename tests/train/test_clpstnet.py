@@ -5,9 +5,9 @@ from scipy.ndimage import gaussian_filter
 
 from stegokit.train.clpstnet.blocks import PMCB
 from stegokit.train.clpstnet.losses import bit_scores, structural_similarity
-from stegokit.train.clpstnet.networks import to_8_bits
 from stegokit.train.families import build_task, load_recipe
 from stegokit.train.images import as_batch
+from stegokit.train.rounding import to_8_bits
 
 
 def test_a_pmcb_reaches_as_far_as_its_widest_dilation():
@@ -23,6 +23,13 @@ def test_the_paper_preset_is_about_the_published_size():
         model = build_task(load_recipe("paper")).model
     sizes = [sum(each.numel() for each in model[name].parameters()) for name in ("encoder", "decoder")]
     assert sizes == pytest.approx([21.3e6, 1.0e6], rel=0.07)
+
+
+def test_every_weight_of_the_paper_preset_is_trained(photo_folder, rng):
+    task = build_task(load_recipe("paper", crop=16, batch_size=2))
+    task.load_data(photo_folder)
+    task(task.batch(0, rng), 0).total.backward()
+    assert all(each.grad.isfinite().all() for each in task.parameters())
 
 
 def test_ssim_matches_its_definition(photo, rng):

@@ -31,6 +31,17 @@ def test_a_resumed_run_equals_an_unbroken_one(photo_folder, tmp_path):
     torch.testing.assert_close(resumed.tensors, whole.tensors)
 
 
+def test_a_failed_validation_loses_no_work(photo_folder, tmp_path, monkeypatch):
+    def validate(task):
+        raise MemoryError
+
+    monkeypatch.setattr("stegokit.train.clpstnet.Task.validate", validate)
+    with pytest.raises(MemoryError):
+        train(recipe(2), photo_folder, tmp_path)
+    progress = Checkpoint.load(tmp_path).progress
+    assert (progress.step, progress.validation) == (2, {})
+
+
 def test_training_restarts_from_a_bundle_and_is_logged(photo_folder, tmp_path):
     path = train(recipe(1), photo_folder, tmp_path, start_from=model_folder("clpstnet"))
     progress = Checkpoint.load(path).progress

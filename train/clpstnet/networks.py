@@ -12,19 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stegokit.train.clpstnet.trunks import DecoderShape, EncoderShape, EncoderTrunk, decoder_trunk
+from stegokit.train.rounding import straight_through
 
 LEVELS = 3
 # Waves over a sample's value: the level that each belongs to, and its offset in quarter turns.
 _WAVES = ((0, 1), (1, 0), (1, 1), (2, 0), (2, 1))
-
-
-def straight_through(soft: Tensor, hard: Tensor) -> Tensor:
-    """The value of `hard` with the gradient of `soft`."""
-    return hard.detach() + (soft - soft.detach())
-
-
-def to_8_bits(picture: Tensor) -> Tensor:
-    return straight_through(picture, picture.round().clamp(0, 255))
 
 
 def detail(picture: Tensor) -> Tensor:

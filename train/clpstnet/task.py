@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from stegokit.images import Pixels
 from stegokit.train.clpstnet.cover_task import CoverTask, comparison
-from stegokit.train.clpstnet.networks import KeyedDecoder, KeyedEncoder, PlainDecoder, PlainEncoder, to_8_bits
+from stegokit.train.clpstnet.networks import KeyedDecoder, KeyedEncoder, PlainDecoder, PlainEncoder
 from stegokit.train.clpstnet.recipe import ClpstnetRecipe
 from stegokit.train.images import random_crops
+from stegokit.train.rounding import to_8_bits
 from stegokit.train.task import Batch, Loss
 
 _VALIDATION_CROPS = 32

@@ -5,9 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from stegokit.train.glow.pixels import PixelFlow, to_8_bits
+from stegokit.train.glow.pixels import PixelFlow
 from stegokit.train.glow.recipe import Architecture
 from stegokit.train.glow.thumbnail import ThumbnailFlow
+from stegokit.train.rounding import round_half_up
 
 
 class Glow(nn.Module):
@@ -35,7 +36,7 @@ class Glow(nn.Module):
         return bits
 
     def generate(self, latents: Tensor) -> Tensor:
-        thumbnails = to_8_bits(self.thumbnail.inverse(self.pixels.thumbnail(latents)))
+        thumbnails = round_half_up(self.thumbnail.inverse(self.pixels.thumbnail(latents)))
         return self.pixels.inverse(thumbnails, latents)
 
 

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from stegokit.train.glow.blocks import PLACES, interleave
 from stegokit.train.glow.coupling import CONTRAST_FEATURES, PixelCoupling, Warp, contrast_features
+from stegokit.train.rounding import round_half_up
 
 FAR = 30.0  # stands for an infinite latent
 # The row and column that each coupling fills in a 2x2 block, whose corner comes from the level above.
@@ -87,7 +88,7 @@ class PixelFlow(nn.Module):
         """The 8-bit picture. Latents in the thumbnail's places are not used."""
 
         def draw(level: int, place: tuple[int, int], channel: int, warp: Warp) -> Tensor:
-            return to_8_bits(warp.value(_samples(latents, level, place)[:, channel : channel + 1]))
+            return round_half_up(warp.value(_samples(latents, level, place)[:, channel : channel + 1]))
 
         return self._grow(thumbnail, draw)
 
@@ -96,10 +97,6 @@ class PixelFlow(nn.Module):
         for level in reversed(range(len(self.levels))):
             known, state = self.levels[level](known, state, partial(settle, level))
         return known
-
-
-def to_8_bits(values: Tensor) -> Tensor:
-    return (values + 0.5).clamp(0, 255).floor()
 
 
 def _interval(warp: Warp, values: Tensor) -> Tensor:

@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from stegokit.photo.damage import recompress
 from stegokit.photo.spectrum import LUMA, cosines
-from stegokit.train.clpstnet.networks import straight_through, to_8_bits
 from stegokit.train.images import as_batch, as_pixels
+from stegokit.train.rounding import straight_through, to_8_bits
 
 MACROBLOCK = 16
 _TO_YCBCR = torch.from_numpy(
@@ -21,6 +21,18 @@ _TO_YCBCR = torch.from_numpy(
 ).float()
 _TO_RGB = _TO_YCBCR.inverse()
 _BLOCK_DCT = torch.from_numpy(cosines(8, 8)) / 8**0.5
+
+
+def random_damage(stego: Tensor) -> list[Tensor]:
+    """WebP, which erases the most, gets half of the batch."""
+    first, second, third, fourth = stego.tensor_split(4)
+    quality, size, softness, grain = torch.rand(4).tolist()
+    worn = noise(blur(resize(fourth, 0.5 + 0.4 * size), 0.5 * softness), 2 * grain)
+    return [
+        real_codec(torch.cat([first, second]), "WEBP", round(70 + 10 * quality)),
+        jpeg(third, round(35 + 45 * quality)),
+        jpeg(worn, round(95 - 20 * size)),
+    ]
 
 
 def jpeg(picture: Tensor, quality: int) -> Tensor:

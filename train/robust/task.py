@@ -5,40 +5,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from stegokit.images import Pixels
-from stegokit.photo.bands import LEAST_BODY_VALUES
 from stegokit.photo.damage import rescale
 from stegokit.photo.lattice import displacement
-from stegokit.photo.spectrum import LUMA, analyse, cosines, rising_order, with_headroom
+from stegokit.photo.spectrum import rising_order, with_headroom
 from stegokit.train.clpstnet.cover_task import CoverTask, comparison
-from stegokit.train.clpstnet.networks import straight_through, to_8_bits
-from stegokit.train.clpstnet.recipe import CoverRecipe
-from stegokit.train.images import as_pixels, load_images, random_crops
+from stegokit.train.images import load_images, random_crops
 from stegokit.train.robust import channel
-from stegokit.train.robust.networks import COMPENSATION, RobustDecoder, RobustEncoder
+from stegokit.train.robust.networks import RobustDecoder, RobustEncoder
+from stegokit.train.robust.recipe import RobustRecipe
+from stegokit.train.robust.spectra import analyse, luma_of, receive, synthesise, unblurred
+from stegokit.train.rounding import to_8_bits
 from stegokit.train.task import Batch, Loss
 
 # Pixels to a thumbnail pixel, down and across: mostly those of a 768x512 photograph.
 _SCALES = ((2.7, 4.0), (4.0, 2.7), (2.7, 4.0), (2.7, 2.7), (3.3, 4.7))
 _SURENESS = 3.5  # the soft bit of a value that lies on its lattice
-
-
-class RobustRecipe(CoverRecipe):
-    """`crop` is in thumbnail pixels."""
-
-    batch_size: int = Field(ge=4)  # a batch is shared between kinds of damage
-    side: int = Field(192, ge=96, le=512)  # of the thumbnail
-    coefficients: int = Field(9216, ge=LEAST_BODY_VALUES)  # that the body of a full message takes
-    message_bytes: PositiveInt = 512  # the capacity to aim for; export lowers it if the model cannot keep it
-    psnr: float = 45.25  # of the fixed transform, before a hard cover is given more strength
-
-    @property
-    def energy(self) -> float:
-        """The sum of squared steps over a whole spectrum that gives `psnr` before the encoder has its say."""
-        return float(12 * self.side**2 * 255**2 / 10 ** (self.psnr / 10) / COMPENSATION**2)
 
 
 class RobustTask(CoverTask):
@@ -58,7 +42,7 @@ class RobustTask(CoverTask):
         return self._draw(self.photos.train, self.recipe.batch_size, _SCALES[step % len(_SCALES)], load, rng)
 
     def forward(self, batch: Batch, step: int) -> Loss:
-        cover, stego, loss = self._round_trip(batch, _training_channel)
+        cover, stego, loss = self._round_trip(batch, channel.random_damage)
         loss.total = loss.total + self.contest(cover, stego, step)
         return loss
 
@@ -100,7 +84,7 @@ class RobustTask(CoverTask):
         dither = rng.random(bits.shape, np.float32)
         wanted = np.zeros((count, recipe.crop**2), np.float32)
         wanted[:, band] = displacement(
-            _analyse(_luma(cover), recipe.crop).flatten(1).numpy()[:, band], bits, dither, step
+            analyse(luma_of(cover), recipe.crop).flatten(1).numpy()[:, band], bits, dither, step
         )
         arrays = {"wanted": wanted, "band": band, "bits": 1 - 2 * bits.astype(np.float32), "dither": dither}
         return {
@@ -116,69 +100,22 @@ class RobustTask(CoverTask):
         side, band, cover = self.recipe.crop, batch["band"], batch["cover"]
         # A step is about 1% of the largest coefficients, which half precision cannot resolve.
         with torch.autocast(cover.device.type, enabled=False):
-            spectrum = _analyse(_luma(cover), side)
-            thumbnail = _synthesise(spectrum, side, side)
+            spectrum = analyse(luma_of(cover), side)
+            thumbnail = synthesise(spectrum, side, side)
             change = self.model["encoder"](
-                thumbnail, _synthesise(batch["wanted"].view_as(spectrum), side, side)
+                thumbnail, synthesise(batch["wanted"].view_as(spectrum), side, side)
             )
-            stego = to_8_bits(cover + _synthesise(_analyse(change, side), *cover.shape[2:]))
-            received = torch.cat([_receive(part, side) for part in send(stego)])
-            received = received + _analyse(self.model["decoder"](_synthesise(received, side, side)), side)
-            values = _unblurred(
-                received.flatten(1)[:, band], (spectrum.flatten(1) + batch["wanted"])[:, band]
-            )
+            stego = to_8_bits(cover + synthesise(analyse(change, side), *cover.shape[2:]))
+            received = torch.cat([receive(part, side) for part in send(stego)])
+            received = received + analyse(self.model["decoder"](synthesise(received, side, side)), side)
+            values = unblurred(received.flatten(1)[:, band], (spectrum.flatten(1) + batch["wanted"])[:, band])
             soft = _SURENESS * torch.cos(2 * torch.pi * (values / batch["step"] - batch["dither"]))
         return thumbnail, thumbnail + change, self.score(thumbnail, thumbnail + change, soft, batch["bits"])
-
-
-def _training_channel(stego: Tensor) -> list[Tensor]:
-    """WebP, which erases the most, gets half of the batch."""
-    first, second, third, fourth = stego.tensor_split(4)
-    quality, size, softness, grain = torch.rand(4).tolist()
-    worn = channel.noise(channel.blur(channel.resize(fourth, 0.5 + 0.4 * size), 0.5 * softness), 2 * grain)
-    return [
-        channel.real_codec(torch.cat([first, second]), "WEBP", round(70 + 10 * quality)),
-        channel.jpeg(third, round(35 + 45 * quality)),
-        channel.jpeg(worn, round(95 - 20 * size)),
-    ]
 
 
 def _saved_as(format: str, quality: int) -> Callable[[Tensor], list[Tensor]]:
     return lambda stego: [channel.real_codec(stego, format, quality)]
 
 
-def _unblurred(values: Tensor, sent: Tensor) -> Tensor:
-    """Undo the best-fitting blur, as the receiver does by search. Rank stands for squared frequency."""
-    rank = torch.linspace(0, 1, values.shape[1], device=values.device)
-    slope = rank * values.detach()
-    return values + slope * ((sent - values.detach()) * slope).sum(1, keepdim=True) / (
-        slope.square().sum(1, keepdim=True) + 1e5
-    )
-
-
 def _pixels(thumbnail_pixels: int, scale: float) -> int:
     return round(thumbnail_pixels * scale / channel.MACROBLOCK) * channel.MACROBLOCK
-
-
-def _luma(picture: Tensor) -> Tensor:
-    return (picture * picture.new_tensor(LUMA)[:, None, None]).sum(1, keepdim=True)
-
-
-def _analyse(luma: Tensor, side: int) -> Tensor:
-    down, across = (luma.new_tensor(cosines(side, length)) / length for length in luma.shape[2:])
-    return side * (down @ (luma @ across.T))
-
-
-def _receive(picture: Tensor, side: int) -> Tensor:
-    """The receiver's own spectrum, which also guesses what was clipped, with the plain one's gradient."""
-    spectra = np.stack([analyse(pixels, side, unclip=True) for pixels in as_pixels(picture)])
-    return straight_through(_analyse(_luma(picture), side), picture.new_tensor(spectra)[:, None])
-
-
-def _synthesise(spectrum: Tensor, height: int, width: int) -> Tensor:
-    side = spectrum.shape[-1]
-    return (
-        spectrum.new_tensor(cosines(side, height)).T
-        @ spectrum
-        @ spectrum.new_tensor(cosines(side, width) / side)
-    )
