@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +10,20 @@ from torch import Tensor
 
 from stegokit.errors import CapacityError
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
+from stegokit.export.cover import CALIBRATION_COVERS, attempts_to_fill, picture_input
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.images import Pixels
-from stegokit.keys import Key
 from stegokit.ldpc import MAX_RATE, MIN_RATE
 from stegokit.photo.canvas import ClpstnetSettings
 from stegokit.photo.clpstnet import ClpstnetCodec
 from stegokit.runtime.bundle import Bundle
-from stegokit.runtime.manifest import InputSpec
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.clpstnet import Task
 from stegokit.train.images import random_crops
+from stegokit.train.rounding import to_8_bits
 
 _RATES = (MAX_RATE, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3, MIN_RATE)
 _TILE = 128  # a tile's features then stay in the processor's cache
-_CALIBRATION_COVERS = 24
 _CALIBRATION_SIDE = 256
 
 logger = logging.getLogger(__name__)
@@ -45,33 +45,21 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
     )
     bundle = write_bundle(folder, identity_of(checkpoint), _graphs(task), task.model, settings)
     covers = [
-        photo[:_CALIBRATION_SIDE, :_CALIBRATION_SIDE]
-        for photo in task.photos.validation[:_CALIBRATION_COVERS]
+        photo[:_CALIBRATION_SIDE, :_CALIBRATION_SIDE] for photo in task.photos.validation[:CALIBRATION_COVERS]
     ]
+    write_card(bundle, {"Capacity": calibrate(bundle, settings, covers)}, checkpoint)
+
+
+def calibrate(bundle: Bundle, settings: ClpstnetSettings, covers: Sequence[Pixels]) -> str:
+    """Write the highest code rate that works into the manifest, or none, and describe the capacity."""
     for rate in _RATES:
-        bundle = with_settings(bundle, settings.model_copy(update={"code_rate": rate}))
-        if _fills_first_time(bundle, covers):
-            found = (
+        if _fills_first_time(with_settings(bundle, settings.model_copy(update={"code_rate": rate})), covers):
+            return (
                 f"{rate * settings.fill:.2f} bits a pixel: {settings.fill:g} planes at code rate {rate:.3f}"
             )
-            break
-    else:
-        bundle, found = (
-            with_settings(bundle, settings),
-            "None: no code rate recovered the validation messages",
-        )
-        logger.warning("This model cannot carry a message yet: train it for longer.")
-    write_card(bundle, {"Capacity": found}, checkpoint)
-
-
-def picture_input(channels: int, multiple: int, usual: int) -> InputSpec:
-    least, usual, most = (side + -side % multiple for side in (1, usual, 512))
-    return InputSpec(
-        dtype="float32",
-        min=(1, channels, least, least),
-        opt=(1, channels, usual, usual),
-        max=(8, channels, most, most),
-    )
+    with_settings(bundle, settings.model_copy(update={"code_rate": None}))
+    logger.warning("This model cannot carry a message yet: train it for longer.")
+    return "None: no code rate recovered the validation messages"
 
 
 def _graphs(task: Task) -> dict[str, Graph]:
@@ -86,9 +74,7 @@ def _graphs(task: Task) -> dict[str, Graph]:
             cover, np.full(len(cover), recipe.fill or recipe.depth), rng
         ).values()
         encoder_examples.append((cover, bits, *key))
-        decoder_examples.append(
-            (task.model["encoder"](cover, bits, *key).detach().round().clamp(0, 255), *key)
-        )
+        decoder_examples.append((to_8_bits(task.model["encoder"](cover, bits, *key)).detach(), *key))
     picture, planes = (picture_input(channels, recipe.multiple, _TILE) for channels in (3, recipe.depth))
     keyed = {"key": picture} if recipe.keyed else {}
     return {
@@ -110,11 +96,6 @@ def _graphs(task: Task) -> dict[str, Graph]:
 
 
 def _fills_first_time(bundle: Bundle, covers: Sequence[Pixels]) -> bool:
-    rng, key = np.random.default_rng(0), Key.generate()
-    with ClpstnetCodec(bundle, "cpu") as codec:
-        try:
-            return all(
-                codec.embed(rng.bytes(codec.capacity(cover)), key, cover).attempts == 1 for cover in covers
-            )
-        except CapacityError:
-            return False
+    with ClpstnetCodec(bundle, "cpu") as codec, suppress(CapacityError):
+        return all(attempts == 1 for attempts in attempts_to_fill(codec, covers))
+    return False

@@ -1,6 +1,7 @@
 """Exporting the robust preset, and finding the strength and capacity at which it survives real codecs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,10 @@ import torch
 
 from stegokit.errors import CapacityError, ModelError
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
-from stegokit.export.clpstnet import picture_input
+from stegokit.export.cover import CALIBRATION_COVERS, attempts_to_fill, picture_input
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.frames import TAG_BYTES, message_room
 from stegokit.images import Pixels, mirrored_to
-from stegokit.keys import Key
 from stegokit.ldpc import MAX_RATE, MIN_RATE
 from stegokit.photo.bands import RobustSettings
 from stegokit.photo.robust import FULL_SIZE, RobustCodec
@@ -24,7 +24,6 @@ from stegokit.train.robust import Recipe, Task
 
 _FAINTER_DB = (1.5, 1.25, 1.0, 0.75, 0.5, 0.25)
 _BYTES_STEP = 32
-_CALIBRATION_COVERS = 24
 
 
 def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
@@ -33,7 +32,7 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
     task.load_data(data)
     round_to_half(task.model)
     bundle = write_bundle(folder, identity_of(checkpoint), _graphs(task), task.model, Record())
-    covers = [mirrored_to(photo, FULL_SIZE) for photo in task.photos.validation[:_CALIBRATION_COVERS]]
+    covers = [mirrored_to(photo, FULL_SIZE) for photo in task.photos.validation[:CALIBRATION_COVERS]]
     for settings in _candidates(task.recipe):
         bundle = with_settings(bundle, settings)
         if _usual_strength_suffices(bundle, covers):
@@ -89,12 +88,6 @@ def _graphs(task: Task) -> dict[str, Graph]:
 
 def _usual_strength_suffices(bundle: Bundle, covers: Sequence[Pixels]) -> bool:
     """Every cover must take a full message, and two in three of them without added strength."""
-    rng, key = np.random.default_rng(0), Key.generate()
-    with RobustCodec(bundle, "cpu") as codec:
-        try:
-            attempts = [
-                codec.embed(rng.bytes(codec.capacity(cover)), key, cover).attempts for cover in covers
-            ]
-        except CapacityError:
-            return False
-    return 3 * attempts.count(1) >= 2 * len(attempts)
+    with RobustCodec(bundle, "cpu") as codec, suppress(CapacityError):
+        return 3 * list(attempts_to_fill(codec, covers)).count(1) >= 2 * len(covers)
+    return False

@@ -27,7 +27,8 @@ class UniformFlow:
         return self.edges[planes - 1], self.edges[planes]
 
 
-def test_a_users_own_model_keeps_the_promise(photo_folder, tmp_path, key, rng, seeded_nonces):
+def test_a_users_own_model_keeps_the_promise(photo_folder, tmp_path, key, rng, seeded_nonces, monkeypatch):
+    monkeypatch.setattr("stegokit.export.glow_calibration._HARDEST", 1)  # failed decodings are slow
     changes = {"architecture": TINY, "side": 16, "shrink_to": 128, "steps": 30, "calibration_pictures": 8}
     run = train(load_recipe("glow-flowers", name="mine", **changes), photo_folder, tmp_path / "run")
     bundle = export_checkpoint(run, photo_folder, tmp_path / "bundle")
