@@ -1,48 +1,32 @@
-"""Latency and encoded bits per second of any codec, with carriers in memory."""
+"""The calls whose speed is measured, with the graphs loaded and the carrier in memory."""
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stegokit.bench.exchange import full_load
-from stegokit.bench.latency import Latency, measure
+from stegokit.bench.latency import Latency
 from stegokit.errors import ModelError
 from stegokit.images import Pixels
 from stegokit.keys import Key
 
 
-@dataclass(frozen=True)
-class Speed:
-    message_bytes: int
-    embed: Latency  # with its self-check
-    extract: Latency
+class Workload:
+    """`embed`, with its self-check, and `extract` for one random message: by default, all that fits.
+
+    A generated picture gets the size of `cover`.
+    """
+
+    def __init__(self, codec: Any, cover: Pixels, message_bytes: int | None = None) -> None:
+        where, most = full_load(codec, cover, (cover.shape[1], cover.shape[0]))
+        self.message = np.random.default_rng(0).bytes(most if message_bytes is None else message_bytes)
+        self.key = Key.generate()
+        self.embed = partial(codec.embed, self.message, self.key, **where)
+        stego = self.embed()
+        self.extract = partial(codec.extract, stego.text if codec.writes_text else stego.pixels, self.key)
+        if self.extract() != self.message:
+            raise ModelError(f"{codec.name} did not return the message that was being timed.")
 
     def bits_per_second(self, latency: Latency) -> float:
-        return 8 * self.message_bytes * latency.calls / latency.total
-
-
-def measure_speed(
-    codec: Any,
-    cover: Pixels,
-    message_bytes: int | None,
-    calls: int,
-    clock: Callable[[], float] = time.perf_counter,
-) -> Speed:
-    """Time random bytes, as many as fit by default. A generated picture gets the size of `cover`."""
-    where, most = full_load(codec, cover, (cover.shape[1], cover.shape[0]))
-    message, key = (
-        np.random.default_rng(0).bytes(most if message_bytes is None else message_bytes),
-        Key.generate(),
-    )
-    stego = codec.embed(message, key, **where)
-    carrier = stego.pixels if where else stego.text
-    if codec.extract(carrier, key) != message:
-        raise ModelError(f"{codec.name} did not return the message that was being timed.")
-    return Speed(
-        len(message),
-        measure(lambda: codec.embed(message, key, **where), calls, clock),
-        measure(lambda: codec.extract(carrier, key), calls, clock),
-    )
+        return 8 * len(self.message) * latency.calls / latency.total

@@ -1,9 +1,8 @@
 """`stegokit bench`: a model's speed through the API and the command, beside the yardsticks."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,15 +11,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from stegokit.bench.exchange import full_load
-from stegokit.bench.latency import Latency
+from stegokit.bench.latency import Latency, measure
 from stegokit.bench.processes import import_seconds, time_command
 from stegokit.bench.sample import sample_cover
-from stegokit.bench.speed import measure_speed
+from stegokit.bench.speed import Workload
 from stegokit.bench.stages import time_by_stage
 from stegokit.bench.tables import Row
 from stegokit.images import Pixels
-from stegokit.keys import Key
 from stegokit.parallel import usable_cores
 
 OPERATIONS = ("embed", "extract")
@@ -51,25 +48,14 @@ class Benchmark:
     def __init__(self, codec: Any, load: Load, calls: int | None, *, yardsticks: bool) -> None:
         self._codec, self._load, self._calls, self._yardsticks = codec, load, calls, yardsticks
         self._cover: Pixels = sample_cover(load.size)
-        self._where, most = full_load(codec, self._cover, load.size)
-        self._message = np.random.default_rng(0).bytes(
-            most if load.message_bytes is None else load.message_bytes
-        )
-        self._key = Key.generate()
+        self._work = Workload(codec, self._cover, load.message_bytes)
 
     def through_api(self) -> Iterator[Row]:
         """With the graphs loaded and the carrier in memory."""
-        embed = partial(self._codec.embed, self._message, self._key, **self._where)
-        stego, start = embed(), time.perf_counter()
-        embed()
-        calls = self._calls or int(np.clip(_USUAL_SECONDS / (time.perf_counter() - start), 3, 100))
-        speed = measure_speed(self._codec, self._cover, len(self._message), calls)
-        extract = partial(self._codec.extract, stego.pixels if self._where else stego.text, self._key)
-        threads, self._codec.threads = self._codec.threads, 1
-        stages = [time_by_stage(call) for call in (embed, extract)]
-        self._codec.threads = threads
-        for operation, latency, shares in zip(OPERATIONS, (speed.embed, speed.extract), stages, strict=True):
-            yield self._row("api", operation, latency, stages=shares)
+        work = self._work
+        calls = self._calls or int(np.clip(_USUAL_SECONDS / measure(work.embed, 1).total, 3, 100))
+        for operation, call in zip(OPERATIONS, (work.embed, work.extract), strict=True):
+            yield self._row("api", operation, measure(call, calls), stages=self._stages(call))
 
     def through_command(self) -> Iterator[Row]:
         """Each call is a cold start: a new process that reads its files and writes its result."""
@@ -79,8 +65,8 @@ class Benchmark:
                 Path(folder, name) for name in ("key", "message", "cover.png", "found")
             )
             carrier = Path(folder, "carrier" + codec.usual_suffix)
-            self._key.save(key)
-            message.write_bytes(self._message)
+            self._work.key.save(key)
+            message.write_bytes(self._work.message)
             shared = ["-f", "--key", key, "--model", codec.bundle.folder, "--engine", codec.engine.name]
             shared += ["--threads", codec.threads] if codec.threads else []
             embed = ["embed", *shared, "-i", message, "-o", carrier]
@@ -101,14 +87,22 @@ class Benchmark:
                     over_imports=latency.p50 / import_seconds(),
                 )
 
+    def _stages(self, call: Callable[[], object]) -> dict[str, float]:
+        """The profiler sees only the calling thread."""
+        threads, self._codec.threads = self._codec.threads, 1
+        try:
+            return time_by_stage(call)
+        finally:
+            self._codec.threads = threads
+
     def _row(self, interface: str, operation: str, latency: Latency, **extra: object) -> Row:
-        rate = 8 * len(self._message) * latency.calls / latency.total
+        rate = self._work.bits_per_second(latency)
         peer = _yardstick(self._codec.writes_text, self._codec.threads) if self._yardsticks else None
         return {
             "model": self._codec.name,
             "engine": self._codec.engine.name,
-            "size": "{}x{}".format(*self._load.size) if self._where else None,
-            "message_bytes": len(self._message),
+            "size": None if self._codec.writes_text else "{}x{}".format(*self._load.size),
+            "message_bytes": len(self._work.message),
             "interface": interface,
             "operation": operation,
             "calls": latency.calls,

@@ -12,7 +12,14 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import wasserstein_distance
 
 from stegokit.bench.evaluation.report import Section, plot
-from stegokit.bench.evaluation.study import PICTURE_CONTROL, TRIAL_METHOD, Study, progress, verdicts
+from stegokit.bench.evaluation.study import (
+    PICTURE_CONTROL,
+    TRIAL_METHOD,
+    Study,
+    progress,
+    spread_over,
+    verdicts,
+)
 from stegokit.bench.tables import Row
 from stegokit.errors import NoMessageError
 from stegokit.frames import Payload
@@ -34,11 +41,12 @@ class GlowStudy(Study):
         self._task = cast(Task, Checkpoint.load(self.codec.bundle.folder).task())
         recipe, side = self._task.recipe, self.options.side or _SIDE
         self._size = self.codec.settings.check_size((side, side))
-        self._real = [
+        real = [
             self._task.as_trained(found.pixels).copy()
             for found in self.pictures(data, recipe.side, recipe.exclude)
         ]
-        return len(self._real)
+        self._real = spread_over(real, self.options.samples)
+        return len(real)
 
     def quality(self) -> Iterator[Section]:
         side = self._task.recipe.side
@@ -98,8 +106,8 @@ class GlowStudy(Study):
         return int(self.codec.capacity(size=self._size))
 
     def _carriers(self, count: int, size: tuple[int, int]) -> list[Pixels]:
-        messages = map(self.rng.bytes, [self.codec.capacity(size=size)] * count)
-        return [self.codec.embed(each, self.key, size=size).pixels for each in progress(messages, "Carriers")]
+        length, numbers = self.codec.capacity(size=size), progress(range(count), "Carriers")
+        return [self.codec.embed(self.rng.bytes(length), self.key, size=size).pixels for _ in numbers]
 
     def _samples(self, count: int, size: tuple[int, int]) -> list[Pixels]:
         return [self.codec.sample(size=size).pixels for _ in progress(range(count), "Samples")]

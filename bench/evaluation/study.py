@@ -13,7 +13,7 @@ from tqdm import tqdm
 from stegokit.bench.evaluation.report import Section
 from stegokit.bench.steganalysis.baselines import lsb_matching
 from stegokit.bench.steganalysis.ensemble import RichModel
-from stegokit.bench.steganalysis.trial import CAUGHT, FOLDS, Mask, Scores, Trial
+from stegokit.bench.steganalysis.trial import CAUGHT, FOLDS, LEAST_SOURCES, Mask, Scores, Trial
 from stegokit.bench.steganalysis.xunet import XuNetDetector
 from stegokit.bench.tables import Row
 from stegokit.errors import InputError
@@ -26,8 +26,8 @@ Item = TypeVar("Item")
 PICTURE_CONTROL = "control: LSB matching in every sample"
 TRIAL_METHOD = (
     "A detector's accuracy, where 0.5 is a coin toss, with its 95% interval. It is trained on this very "
-    f"method and key, and cross-validated in {FOLDS} folds by source. A detector is void unless the whole "
-    f"interval of its control lies above {CAUGHT}."
+    f"method and key, and cross-validated in {FOLDS} folds by source. A row is void unless it has "
+    f"{LEAST_SOURCES} sources or more, and on those the whole interval of the control lies above {CAUGHT}."
 )
 _STEPS_A_PAIR = 0.3  # of XuNet's training
 _LEAST_STEPS = 20
@@ -53,7 +53,7 @@ class Study(ABC):
         self.data_section = Section(
             "skipped",
             "Data",
-            f"Files used: {used:,}. Files skipped: {len(self.skipped):,}.",
+            f"Usable files: {used:,}. Files skipped: {len(self.skipped):,}.",
             [{"file": str(name), "reason": reason} for name, reason in self.skipped],
         )
 
@@ -89,7 +89,7 @@ def verdicts(
         accuracy, low, high = trial.estimate(each, among)
         tested = 2 * len(each if among is None else each[among])
         figures = {"tested": tested, "accuracy": accuracy, "low": low, "high": high}
-        yield {"detector": detector, **labels, **figures, "void": not trial.valid[detector]}
+        yield {"detector": detector, **labels, **figures, "void": not trial.is_valid(detector, among)}
 
 
 def spread_over(items: Sequence[Item], most: int | None) -> list[Item]:

@@ -15,8 +15,9 @@ import numpy as np
 from stegokit.bench.cross_engines import OpenVinoEngine, RoundedFp16Engine, load_on
 from stegokit.bench.exchange import fault_in_receiving, send
 from stegokit.bench.graph_speed import time_graphs
+from stegokit.bench.latency import measure
 from stegokit.bench.sample import sample_cover
-from stegokit.bench.speed import measure_speed
+from stegokit.bench.speed import Workload
 from stegokit.errors import CapacityError
 from stegokit.images import Pixels
 from stegokit.keys import Key
@@ -54,9 +55,9 @@ def count_crossings(model: str, photos: Sequence[Pixels], count: int) -> dict[tu
 def print_speed(model: str, engine: str, precision: str, device: str, calls: int) -> None:
     with load(model, engine=engine, precision=precision) as codec:
         click.echo(f"{model} on {codec.engine.name} at {precision}")
-        cover = sample_cover(_TIMED_SIZE)
-        whole = measure_speed(codec, cover, None, calls)
-        for operation, latency in (("embed", whole.embed), ("extract", whole.extract)):
+        whole = Workload(codec, sample_cover(_TIMED_SIZE))
+        for operation, call in (("embed", whole.embed), ("extract", whole.extract)):
+            latency = measure(call, calls)
             rate = whole.bits_per_second(latency) / 1e6
             click.echo(f"  whole {operation}: {1000 * latency.p50:.2f} ms, {rate:.3g} Mbit/s net")
         for speed in time_graphs(codec.bundle, codec.engine, device, calls):
@@ -66,7 +67,7 @@ def print_speed(model: str, engine: str, precision: str, device: str, calls: int
             )
             if codec.bundle.manifest.family == "clpstnet":
                 pixels = speed.shape[0] * math.prod(speed.shape[2:])
-                bits = 8 * whole.message_bytes * pixels / math.prod(_TIMED_SIZE)
+                bits = 8 * len(whole.message) * pixels / math.prod(_TIMED_SIZE)
                 line += f", {bits / speed.engine / 1e6:.3g} Mbit/s net through this graph alone"
             click.echo(line)
 

@@ -52,7 +52,11 @@ class Trial(Generic[Item]):
         held_out = [folds == fold for fold in range(FOLDS)]
         self._detectors = {name: build(ordinary, held_out) for name, build in detectors.items()}
         self.control = self.run(control)
-        self.valid = {name: self.estimate(scores).low > CAUGHT for name, scores in self.control.items()}
+
+    def is_valid(self, detector: str, among: Mask | None = None) -> bool:
+        """Whether it caught the control on these very items, from enough sources to give an interval."""
+        sources = np.unique(self._sources if among is None else self._sources[among])
+        return len(sources) >= LEAST_SOURCES and self.estimate(self.control[detector], among).low > CAUGHT
 
     def run(self, carriers: Sequence[Item]) -> dict[str, Scores]:
         """By detector, the share of each pair that it got right."""

@@ -1,36 +1,37 @@
-"""`make bench` times these. The ordinary test run calls each once."""
+"""`make bench` times these. The ordinary test run calls each once, on a smaller picture."""
 
 import pytest
 
 import stegokit
-from stegokit.bench.exchange import full_load
 from stegokit.bench.sample import sample_cover
+from stegokit.bench.speed import Workload
 from stegokit.registry import shipped_models
 
 
 @pytest.fixture(
-    params=[(model, load) for model in shipped_models() for load in ("short", "full")], ids="-".join
+    scope="module",
+    params=[(model, load) for model in shipped_models() for load in ("short", "full")],
+    ids="-".join,
 )
-def job(request, benchmark, rng):
+def loaded(request):
     model, load = request.param
     codec = stegokit.load(model, engine="cpu", threads=1)
-    where, most = full_load(codec, sample_cover((512, 512)))
-    message = rng.bytes(most if load == "full" else 32)
-    yield codec, message, where
+    side = 512 if request.config.getoption("benchmark_enable") else 256 if codec.takes_cover else 64
+    return codec, Workload(codec, sample_cover((side, side)), None if load == "full" else 32)
+
+
+@pytest.fixture
+def work(loaded, benchmark):
+    _, work = loaded
+    yield work
     if benchmark.stats:
-        benchmark.extra_info["bits_per_second"] = 8 * len(message) / benchmark.stats["mean"]
+        benchmark.extra_info["bits_per_second"] = 8 * len(work.message) / benchmark.stats["mean"]
 
 
-def carrier_of(stego, where):
-    return stego.pixels if where else stego.text
+def test_embed(benchmark, loaded, work):
+    (codec, _), stego = loaded, benchmark(work.embed)
+    assert codec.extract(stego.text if codec.writes_text else stego.pixels, work.key) == work.message
 
 
-def test_embed(benchmark, job, key):
-    codec, message, where = job
-    stego = benchmark(codec.embed, message, key, **where)
-    assert codec.extract(carrier_of(stego, where), key) == message
-
-
-def test_extract(benchmark, job, key):
-    codec, message, where = job
-    assert benchmark(codec.extract, carrier_of(codec.embed(message, key, **where), where), key) == message
+def test_extract(benchmark, work):
+    assert benchmark(work.extract) == work.message

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from stegokit.bench.evaluation import cover, study
+from stegokit.bench.evaluation import cover, glow, study, text
 from stegokit.bench.steganalysis import ensemble
 from stegokit.cli import main
 
@@ -34,6 +34,9 @@ def evaluate(tmp_path, monkeypatch):
     monkeypatch.setattr(cover, "_DETECTED_RATES", (1,))
     monkeypatch.setattr(cover, "_RATES", (0.01, 1, 4))
     monkeypatch.setattr(cover, "_LOSSLESS_TILES", 2)
+    monkeypatch.setattr(glow, "_RATES", (0.1,))
+    monkeypatch.setattr(text, "_MESSAGE_BYTES", 32)
+    monkeypatch.setattr(text, "_DETECTED_BYTES", 4)
 
     def evaluate(model, data, *more):
         folder = tmp_path / "report"
@@ -61,13 +64,15 @@ def test_a_cover_model(evaluate, photo_folder, tmp_path):
     assert page.text.count(HOSTILE) == 2
 
 
-def test_the_robust_model(evaluate, photo_folder):
-    report, _ = evaluate("clpstnet-robust", photo_folder, "--only", "quality")
+def test_the_robust_model(evaluate, photo_folder, tmp_path):
+    data = shutil.copytree(photo_folder, tmp_path / "data", ignore=shutil.ignore_patterns("[2-7].png"))
+    report, _ = evaluate("clpstnet-robust", data, "--only", "quality")
     assert [row["exact"] for row in report["quality"] if row["method"] == "clpstnet-robust"] == [1, 1]
 
 
 def test_a_glow(evaluate, photo_folder):
     report, _ = evaluate("glow-terrain", photo_folder, "--side", "64")
+    assert report["likelihood"][0]["pictures"] == 6
     assert 2 < report["likelihood"][0]["bits_per_dim"] < 8
     assert report["payloads"][0]["raw_accuracy"] > report["payloads"][-1]["raw_accuracy"] > 0.7
     distance = {
@@ -85,7 +90,7 @@ def test_a_writer(evaluate, tmp_path):
     report, page = evaluate("text-vae", tmp_path / "data", "--no-judge")
     odd, plain = (row["own_perplexity"] for row in report["perplexity"])
     assert plain < 50 < odd
-    assert 2 < report["coders"][0]["bits_a_word"] < 5
+    assert 1 < report["coders"][0]["bits_a_word"] < 5
     assert report["samples"][0]["text"] in page.text
     assert [row["file"] for row in report["skipped"]] == ["broken.txt.gz"]
 

@@ -34,7 +34,7 @@ def test_picture_detectors_catch_a_weak_method_and_not_an_honest_one(rng, monkey
     covers = smooth_pictures(rng, 45)
     detectors = {"SRM": ensemble.RichModel, "XuNet": partial(XuNetDetector, steps=25)}
     trial = Trial(detectors, covers, [mod_4(cover, 6, rng) for cover in covers], range(45))
-    assert trial.valid == {"SRM": True, "XuNet": True}
+    assert all(map(trial.is_valid, detectors))
     for scores in trial.run(smooth_pictures(rng, 45)).values():
         assert 0.3 < scores.mean() < 0.7
 
@@ -46,7 +46,17 @@ def texts(rng, words):
 def test_a_detector_that_misses_its_control_is_void(rng):
     ordinary = texts(rng, 50)
     for control, valid in ((texts(rng, 25), True), (texts(rng, 50), False)):
-        assert Trial({"words": WordClassifier}, ordinary, control, range(60)).valid == {"words": valid}
+        assert Trial({"words": WordClassifier}, ordinary, control, range(60)).is_valid("words") == valid
+
+
+def test_a_verdict_on_some_of_the_items_needs_their_own_control(rng):
+    plain = np.arange(60) < 45
+    control = np.where(plain, texts(rng, 25), texts(rng, 50)).tolist()
+    trial = Trial({"words": WordClassifier}, texts(rng, 50), control, range(60))
+    assert trial.is_valid("words")
+    assert trial.is_valid("words", plain)
+    assert not trial.is_valid("words", ~plain)
+    assert not trial.is_valid("words", np.arange(60) < 2)
 
 
 def test_one_source_is_never_on_both_sides_of_a_fold(rng):
@@ -55,7 +65,7 @@ def test_one_source_is_never_on_both_sides_of_a_fold(rng):
     leaky = Trial({"words": WordClassifier}, ordinary, others, range(180))
     fair = Trial({"words": WordClassifier}, ordinary, others, np.arange(180) // 3)
     estimate = fair.estimate(fair.control["words"])
-    assert leaky.valid["words"]
+    assert leaky.is_valid("words")
     assert estimate.low < 0.5 < estimate.high
 
 
