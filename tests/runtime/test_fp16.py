@@ -8,11 +8,11 @@ from stegokit.runtime.known_answers import check_known_answer
 from stegokit.runtime.onnx_graphs import load_graph
 from stegokit.runtime.precision import graph_precisions
 
-from .shipped import BUNDLES, OFFERED, assert_messages_cross
+from .shipped import BUNDLES, DISTINCT, OFFERED, assert_messages_cross
 from .toy import answer, pixels, weights
 
 
-@pytest.mark.parametrize(("model", "precision"), OFFERED)
+@pytest.mark.parametrize(("model", "precision"), DISTINCT)
 def test_products_have_the_precision_asked_for(model, precision):
     for graph, chosen in graph_precisions(BUNDLES[model], precision).items():
         typed = onnx.shape_inference.infer_shapes(

@@ -1,7 +1,6 @@
 """Real TensorRT-RTX, which builds with no GPU. Nothing here executes an engine."""
 
 import sys
-from collections import Counter
 
 import pytest
 
@@ -16,7 +15,7 @@ from stegokit.runtime.tensorrt.build import PlanBuilder
 from stegokit.runtime.tensorrt.plans import Plans, stretched_profile
 
 from . import tensorrt_stand_in
-from .shipped import BUNDLES, OFFERED
+from .shipped import BUNDLES, DISTINCT
 from .toy import graph_bytes, write_toy
 
 rtx = pytest.importorskip("tensorrt_rtx")
@@ -31,29 +30,36 @@ def _prefer_rtx():
         yield
 
 
-def product_types(bundle, graph, precision):
-    """The types that TensorRT itself gives the results of convolutions and matrix products."""
-    plans = PlanBuilder()
-    builder = rtx.Builder(plans.library.logger)
-    network, _parser = plans.parse(builder, bundle, graph, precision)
+@pytest.fixture
+def product_types(monkeypatch):
+    """By graph, the types that TensorRT itself gave the results of convolutions and matrix products."""
     kinds = (rtx.LayerType.CONVOLUTION, rtx.LayerType.DECONVOLUTION, rtx.LayerType.MATRIX_MULTIPLY)
-    return Counter(layer.get_output(0).dtype for layer in network if layer.type in kinds)
+    found, parse = {}, PlanBuilder.parse
+
+    def watched(self, builder, bundle, graph, precision):
+        network, parser = parse(self, builder, bundle, graph, precision)
+        found[graph] = {layer.get_output(0).dtype for layer in network if layer.type in kinds}
+        return network, parser
+
+    monkeypatch.setattr(PlanBuilder, "parse", watched)
+    return found
 
 
-@pytest.mark.parametrize(("model", "precision"), OFFERED)
-def test_every_shipped_graph_builds(tmp_path, model, precision):
+@pytest.mark.parametrize("model", dict(DISTINCT))
+def test_every_shipped_graph_builds_at_each_precision(tmp_path, product_types, model):
     assert (
-        main(["export", model, "--to", "tensorrt", "--precision", precision, "-o", str(tmp_path / "out")])
-        == 0
+        main(["export", model, "--to", "tensorrt", "--precision", "fp16", "-o", str(tmp_path / "out")]) == 0
     )
     exported = Bundle.open(tmp_path / "out")
-    for graph, chosen in graph_precisions(exported, precision).items():
-        plan = Plans(exported).exported(graph)
+    plans = Plans(exported)
+    for graph, chosen in graph_precisions(exported, "fp16").items():
+        plan = plans.exported(graph)
         assert plan.label.origin.precision == chosen
         assert len(plan.data) > 1000
-        assert set(product_types(exported, graph, chosen)) == {
-            rtx.float16 if chosen == "fp16" else rtx.float32
-        }
+        if chosen == "fp16":
+            assert product_types[graph] == {rtx.float16}
+            assert len(plans.build(graph, "fp32", exported.graph(graph).inputs).data) > 1000
+        assert product_types[graph] == {rtx.float32}
 
 
 @pytest.mark.parametrize(("model", "graph"), [("clpstnet", "encoder"), ("glow-terrain", "inverse")])
