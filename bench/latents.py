@@ -11,10 +11,10 @@ from unittest import mock
 import numpy as np
 from scipy import special, stats
 
+from stegokit.arrays import Floats
 from stegokit.bench.watched_engine import WatchedEngine
 from stegokit.frames import Frame, Payload
 from stegokit.glow.codec import CARRIER, GlowCodec
-from stegokit.glow.normal import Floats
 from stegokit.glow.settings import Size
 from stegokit.keys import Key
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit import ldpc
+from stegokit.arrays import Floats
 from stegokit.errors import ModelError
 from stegokit.glow import layout
 from stegokit.glow.cells import Slots, to_latents
 from stegokit.glow.codec import random_words
 from stegokit.glow.flow import Flow
-from stegokit.glow.normal import Floats, Words
+from stegokit.glow.normal import Words
 from stegokit.glow.settings import MAX_DEPTH, GlowSettings, possible_sides
 from stegokit.keys import Key
 from stegokit.keystream import Keystream

@@ -10,15 +10,16 @@ import click
 import numpy as np
 from PIL import Image, ImageEnhance
 
+from stegokit.arrays import Floats
+from stegokit.bench.latency import measure
 from stegokit.bench.quality import psnr
-from stegokit.bench.speed import measure_speed
+from stegokit.bench.speed import Workload
 from stegokit.bench.yardsticks import image_yardstick
 from stegokit.errors import CapacityError, NoMessageError
 from stegokit.images import Pixels, mirrored_to
 from stegokit.keys import Key
 from stegokit.photo.damage import recompress, rescale
 from stegokit.photo.robust import RobustCodec
-from stegokit.photo.spectrum import Floats
 from stegokit.registry import load
 from stegokit.train.images import read_images
 from stegokit.train.robust.networks import COMPENSATION
@@ -109,13 +110,14 @@ def from_12_megapixels(codec: RobustCodec, photos: Sequence[Pixels]) -> float:
 
 
 def against_yardstick(codec: RobustCodec, photo: Pixels) -> dict[str, float]:
-    speed = measure_speed(codec, mirrored_to(photo, (512, 512)), None, 20, time.process_time)
+    work = Workload(codec, mirrored_to(photo, (512, 512)))
+    embed, extract = (measure(call, 20, time.process_time).p50 for call in (work.embed, work.extract))
     encoder, decoder = image_yardstick(512, 1, clock=time.process_time)
     return {
-        "embed_ms": 1000 * speed.embed.p50,
-        "extract_ms": 1000 * speed.extract.p50,
-        "embed_over_yardstick": speed.embed.p50 / encoder,
-        "extract_over_yardstick": speed.extract.p50 / decoder,
+        "embed_ms": 1000 * embed,
+        "extract_ms": 1000 * extract,
+        "embed_over_yardstick": embed / encoder,
+        "extract_over_yardstick": extract / decoder,
     }
 
 
