@@ -17,11 +17,12 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from numpy.typing import NDArray
 
 from stegokit import ldpc
+from stegokit.arrays import Bits
 from stegokit.compression import MAX_MESSAGE_BYTES, compress, decompress
 from stegokit.errors import CapacityError, InputError, NoMessageError
 from stegokit.keys import Key, require_key
 from stegokit.keystream import Keystream
-from stegokit.ldpc import Bits, SoftBits
+from stegokit.ldpc import SoftBits
 
 FRAME_VERSION = 1
 HEADER_BITS = 128
@@ -42,8 +43,12 @@ def as_signs(bits: Bits) -> NDArray[np.int8]:
 
 
 def message_room(coded_bits: int, rate: float) -> int:
-    """Message bytes that a body of `coded_bits` holds. Negative if not even an empty message fits."""
-    return min(MAX_MESSAGE_BYTES, data_room(coded_bits, rate) - TAG_BYTES)
+    return room_in_body(data_room(coded_bits, rate))
+
+
+def room_in_body(body_bytes: int) -> int:
+    """Message bytes that a body holds. Negative if not even an empty message fits."""
+    return min(MAX_MESSAGE_BYTES, body_bytes - TAG_BYTES)
 
 
 def data_room(coded_bits: int, rate: float) -> int:

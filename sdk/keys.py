@@ -33,10 +33,13 @@ class Key:
         """Stretch a passphrase with scrypt. This is slow on purpose, so keep the result."""
         if not (passphrase and isinstance(passphrase, str) and isinstance(salt, bytes)):
             raise InputError("The passphrase must be a string that is not empty, and the salt must be bytes.")
-        try:
-            typed = unicodedata.normalize("NFC", passphrase).encode()
-        except UnicodeEncodeError:
-            raise InputError("The passphrase is not valid Unicode text.") from None
+        # Normalisation is stable only for assigned characters: a later Python could make another key.
+        if any(unicodedata.category(letter) in ("Cn", "Cs") for letter in passphrase):
+            raise InputError(
+                f"The passphrase holds a character that is not in this Python's Unicode "
+                f"{unicodedata.unidata_version}: leave it out, or use a newer Python."
+            )
+        typed = unicodedata.normalize("NFC", passphrase).encode()
         return cls(Scrypt(salt, KEY_BYTES, n=2**17, r=8, p=1).derive(typed))
 
     @classmethod

@@ -15,10 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit import min_sum
+from stegokit.arrays import Bits, Floats
 from stegokit.parallel import in_threads, slices
 
-Bits = NDArray[np.uint8]
-Floats = NDArray[np.float32]
 SoftBits = NDArray[np.float32 | np.int8]
 Update = Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
 

@@ -10,8 +10,7 @@ from math import isqrt
 import numpy as np
 from numpy.typing import NDArray
 
-Bits = NDArray[np.uint8]
-Costs = NDArray[np.float32]
+from stegokit.arrays import Bits, Floats
 
 
 def syndromes(bits: Bits, count: int) -> Bits:
@@ -19,14 +18,14 @@ def syndromes(bits: Bits, count: int) -> Bits:
     return _transform(bits)[_rows(len(bits), count)]
 
 
-def cheapest_flips(costs: Costs, change: Bits) -> Bits:
+def cheapest_flips(costs: Floats, change: Bits) -> Bits:
     """Flips whose own syndromes are `change`, at close to the least total cost."""
     rows = _rows(len(costs), len(change))
     wanted = np.zeros(costs.shape, np.uint8)
     wanted[rows] = change
     fixed_before = np.searchsorted(rows, np.arange(len(costs) + 1)).tolist()
 
-    def search(odds: Costs, start: int) -> Bits:
+    def search(odds: Floats, start: int) -> Bits:
         """Successive cancellation. Negative odds favour a flip."""
         size = len(odds)
         fixed = fixed_before[start + size] - fixed_before[start]

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.arrays import Bits, Floats
 from stegokit.glow import normal
-from stegokit.glow.normal import Floats, Words
-from stegokit.ldpc import Bits, SoftBits
+from stegokit.glow.normal import Words
+from stegokit.ldpc import SoftBits
 
 # How far another engine may move the end of an interval, in probability. It bounds every soft bit.
 _ENGINE_DOUBT = np.float32(2e-5)

@@ -11,6 +11,7 @@ from numbers import Integral
 import numpy as np
 
 from stegokit import ldpc
+from stegokit.arrays import Bits, Floats
 from stegokit.codec import Codec
 from stegokit.errors import CapacityError, InputError, NoMessageError
 from stegokit.frames import HEADER_BITS, Frame, Payload
@@ -18,12 +19,12 @@ from stegokit.glow import layout, normal
 from stegokit.glow.cells import Slots, to_latents
 from stegokit.glow.flow import Flow
 from stegokit.glow.layout import HEADER_SLOTS, HEADER_VIEW, Coordinates, Depths
-from stegokit.glow.normal import Floats, Words
+from stegokit.glow.normal import Words
 from stegokit.glow.settings import GlowSettings, Size
 from stegokit.images import ImageSource, Picture, Pixels, read_picture
 from stegokit.keys import Key, require_key
 from stegokit.keystream import Keystream
-from stegokit.ldpc import Bits, SoftBits
+from stegokit.ldpc import SoftBits
 from stegokit.runtime.bundle import Bundle
 from stegokit.stego_image import StegoImage
 

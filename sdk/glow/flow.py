@@ -5,8 +5,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.arrays import Floats
 from stegokit.errors import EngineError
-from stegokit.glow.normal import Floats
 from stegokit.images import Pixels
 from stegokit.runtime.engine import Engine
 

@@ -8,7 +8,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from stegokit.arrays import Floats
+
 Words = NDArray[np.uint32]
 
 _STEPS = 4096

@@ -1,20 +1,19 @@
 """Which of a spectrum's coefficients carry the robust header and body, and how each is written and read."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from stegokit import ldpc
+from stegokit.arrays import Bits, Floats
 from stegokit.errors import NoMessageError
 from stegokit.frames import HEADER_BITS, Frame, as_signs
 from stegokit.keys import Key
 from stegokit.keystream import Keystream
-from stegokit.ldpc import Bits
 from stegokit.photo import lattice
-from stegokit.photo.spectrum import Floats, cosines, rising_order
+from stegokit.photo.spectrum import cosines, rising_order
 from stegokit.runtime.manifest import Record
 
 CARRIER = "clpstnet-robust"
@@ -22,6 +21,7 @@ HEADER_VALUES = 512
 HEADER_STEP = 1.25  # over the body's, since the step must be found from these few values
 HEADER_COST = HEADER_VALUES * HEADER_STEP**2  # in body values of the same energy
 LEAST_BODY_VALUES = 1024
+MAX_SIDE = 2**15
 MAX_STRENGTH = 2.5  # times the usual step, for a cover that codecs treat badly
 
 _SKIPPED = 96  # the lowest coefficients are so large that the slightest change of tone swamps them
@@ -68,31 +68,33 @@ class HeaderBand:
 
     def __init__(self, key: Key) -> None:
         self.key, stream = key, Keystream(key, CARRIER, b"header band")
-        signs = as_signs(stream.bits(HEADER_VALUES)) / np.float32(math.sqrt(HEADER_VALUES))
-        self._rotation: NDArray[Any] = (
-            cosines(HEADER_VALUES, HEADER_VALUES).take(stream.permutation(HEADER_VALUES), 1) * signs
-        )
+        self._signs = as_signs(stream.bits(HEADER_VALUES)) / np.float32(math.sqrt(HEADER_VALUES))
+        self._columns = stream.permutation(HEADER_VALUES)
         self._dither = stream.uniform(HEADER_VALUES).astype(np.float32)
+
+    def rotated(self, values: Floats) -> Floats:
+        """Along the last axis."""
+        placed = np.empty_like(values)
+        placed[..., self._columns] = values * self._signs
+        return np.asarray(placed @ cosines(HEADER_VALUES, HEADER_VALUES).T)
 
     def displacement(self, values: Floats, header: bytes, body_step: float) -> Floats:
         bits = ldpc.encode(header, HEADER_VALUES)
-        moves = lattice.displacement(self._rotation @ values, bits, self._dither, HEADER_STEP * body_step)
-        return np.asarray(moves @ self._rotation, np.float32)
+        moves = lattice.displacement(self.rotated(values), bits, self._dither, HEADER_STEP * body_step)
+        return np.asarray((moves @ cosines(HEADER_VALUES, HEADER_VALUES))[self._columns] * self._signs)
 
     def find_step(self, values: Floats, least: float, most: float) -> tuple[float, float]:
         """The body's step as it arrives, and how well the header lines up with it."""
         step, fit = lattice.find_step(
-            self._rotation @ values, self._dither, HEADER_STEP * least, HEADER_STEP * most
+            self.rotated(values), self._dither, HEADER_STEP * least, HEADER_STEP * most
         )
         return step / HEADER_STEP, fit
 
     def best_row(self, rows: Floats, least: float, most: float) -> int:
-        return lattice.best_row(
-            rows @ self._rotation.T, self._dither, HEADER_STEP * least, HEADER_STEP * most
-        )
+        return lattice.best_row(self.rotated(rows), self._dither, HEADER_STEP * least, HEADER_STEP * most)
 
     def read(self, values: Floats, body_step: float) -> bytes:
-        turns = self._rotation @ values / np.float32(HEADER_STEP * body_step) - self._dither
+        turns = self.rotated(values) / np.float32(HEADER_STEP * body_step) - self._dither
         header = ldpc.decode(lattice.soft_bits(turns), HEADER_BITS // 8)
         if header is None:
             raise NoMessageError

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from stegokit.compression import MAX_MESSAGE_BYTES
 from stegokit.errors import ModelError
-from stegokit.frames import HEADER_BITS, TAG_BYTES, Frame, coded_length, data_room
+from stegokit.frames import HEADER_BITS, Frame, coded_length, data_room, room_in_body
 from stegokit.images import Pixels
 from stegokit.ldpc import MAX_RATE, MIN_RATE
 from stegokit.parallel import slices
@@ -47,7 +46,7 @@ class Pagination:
     def __init__(self, settings: ClpstnetSettings, samples: int, width: int) -> None:
         if settings.code_rate is None:
             raise ModelError("This model recovered no message when it was exported: train it for longer.")
-        self.settings, self.rate = settings, settings.code_rate
+        self.settings, self.rate, self.samples = settings, settings.code_rate, samples
         # A strip a few pixels across would waste the networks' work on padding.
         self.width = width if 16 <= width <= samples // 48 else max(1, math.isqrt(samples // 3))
         band = settings.tile * self.width
@@ -55,7 +54,7 @@ class Pagination:
 
     def room(self, planes: float) -> int:
         """Message bytes that so many planes hold. Negative if not even an empty message fits."""
-        return min(MAX_MESSAGE_BYTES, sum(self._rooms(planes)) - TAG_BYTES)
+        return room_in_body(sum(self._rooms(planes)))
 
     def pages(self, body_bytes: int) -> list[Page]:
         """Those that get any of the body, which is shared in proportion to their room."""

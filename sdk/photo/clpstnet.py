@@ -10,6 +10,7 @@ from stegokit.images import ImageSource, Picture, read_picture
 from stegokit.keys import Key
 from stegokit.photo.canvas import ClpstnetSettings, Pagination
 from stegokit.photo.dense import DenseBody
+from stegokit.photo.reuse import refuse_used_cover
 from stegokit.photo.samples import count_samples, read_header, visible_samples, with_samples
 from stegokit.photo.sparse import SparseBody
 from stegokit.stego_image import StegoImage
@@ -32,18 +33,19 @@ class ClpstnetCodec(Codec):
     def embed(self, message: bytes, key: Key, cover: ImageSource) -> StegoImage:
         """Hide `message`, and read it back from the final pixels before returning them."""
         picture, payload = read_picture(cover), Payload.of(message)
-        room = self._pagination(picture).room(self.settings.fill)
+        pagination = self._pagination(picture)
+        room = pagination.room(self.settings.fill)
         if room < 0:
             raise CapacityError("This cover has too few visible pixels for any message: use a larger one.", 0)
         payload.check_fits(room, "this cover")
+        refuse_used_cover(picture, key)
         for attempt in range(1, _ATTEMPTS + 1):
             samples, frame = visible_samples(picture).copy(), Frame.fresh(key, _CARRIER, payload)
-            body = self._body(frame, picture)
+            body = self._body(frame, picture, pagination)
             body.write(frame.seal(payload), samples)
             with suppress(NoMessageError):
-                if read_header(samples) == frame.header and frame.unseal(body.read(samples)) == bytes(
-                    message
-                ):
+                found = frame.unseal(body.read(samples))
+                if found == bytes(message) and read_header(samples) == frame.header:
                     return StegoImage(with_samples(picture, samples), attempts=attempt)
         raise CapacityError(
             f"{self.name} could not make this cover hold the message: try a shorter one, or another cover."
@@ -64,15 +66,14 @@ class ClpstnetCodec(Codec):
             return self._extract(picture.with_colour(grey), key)
 
     def _extract(self, picture: Picture, key: Key) -> bytes:
-        samples, room = visible_samples(picture), self._pagination(picture).room(self.settings.depth)
-        frame = Frame.read(key, _CARRIER, read_header(samples), room)
-        return frame.unseal(self._body(frame, picture).read(samples))
+        samples, pagination = visible_samples(picture), self._pagination(picture)
+        frame = Frame.read(key, _CARRIER, read_header(samples), pagination.room(self.settings.depth))
+        return frame.unseal(self._body(frame, picture, pagination).read(samples))
 
     def _pagination(self, picture: Picture) -> Pagination:
         return Pagination(self.settings, count_samples(picture), picture.size[0])
 
-    def _body(self, frame: Frame, picture: Picture) -> DenseBody | SparseBody:
-        samples = count_samples(picture)
-        if self.settings.keyed and SparseBody.suits(frame, samples):
+    def _body(self, frame: Frame, picture: Picture, pagination: Pagination) -> DenseBody | SparseBody:
+        if self.settings.keyed and SparseBody.suits(frame, pagination.samples):
             return SparseBody(frame, picture, self.threads)
-        return DenseBody(frame, self._pagination(picture), samples, self.engine, self.threads)
+        return DenseBody(frame, pagination, self.engine, self.threads)

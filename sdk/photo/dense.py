@@ -16,12 +16,11 @@ Planes = NDArray[np.int8]
 
 
 class DenseBody:
-    def __init__(
-        self, frame: Frame, pagination: Pagination, samples: int, engine: Engine, threads: int | None
-    ) -> None:
+    def __init__(self, frame: Frame, pagination: Pagination, engine: Engine, threads: int | None) -> None:
         self._frame, self._pagination, self._settings = frame, pagination, pagination.settings
         self._engine, self._threads = engine, threads
-        self._pages, self._handles = pagination.pages(frame.body_bytes), keyed_handles(frame, samples)
+        self._pages = pagination.pages(frame.body_bytes)
+        self._handles = keyed_handles(frame, pagination.samples)
         self._sent: dict[int, Pixels] = {}  # each page's coded bits, packed
 
     def write(self, body: bytes, samples: Pixels) -> None:

@@ -6,11 +6,11 @@ not told the step: it looks for the one at which the values line up, which also 
 
 import numpy as np
 
-from stegokit.ldpc import Bits
-from stegokit.photo.spectrum import Floats
+from stegokit.arrays import Bits, Floats
 
 _TURN = np.float32(2 * np.pi)
 _MAX_CANDIDATES = 4096
+_NUDGES = np.linspace(-1, 1, 17, dtype=np.float32)
 
 
 def displacement(values: Floats, bits: Bits, dither: Floats, step: float) -> Floats:
@@ -29,17 +29,24 @@ def alignment(turns: Floats) -> Floats:
 def find_step(values: Floats, dither: Floats, least: float, most: float) -> tuple[float, float]:
     """The step that fits best, and its alignment."""
     scales = _scales(values, least, most)
-    for _ in range(2):
-        fits = alignment(scales[:, None] * values - dither)
-        best, spacing = scales[fits.argmax()], scales[1] - scales[0]
-        scales = np.linspace(best - spacing, best + spacing, 17, dtype=np.float32)
-    return 1 / float(best), float(fits.max())
+    best, spacing = scales[_distances(scales, values, dither).argmin()], scales[1] - scales[0]
+    scales = best + spacing * _NUDGES
+    fits = alignment(scales[:, None] * values - dither)
+    return 1 / float(scales[fits.argmax()]), float(fits.max())
 
 
 def best_row(rows: Floats, dither: Floats, least: float, most: float) -> int:
     """Which of many versions of the values lines up best, at any step."""
-    scales = _scales(rows, least, most)[:, None]
-    return int(np.argmax([alignment(scales * values - dither).max() for values in rows]))
+    scales = _scales(rows, least, most)
+    return int(np.argmin([_distances(scales, values, dither).min() for values in rows]))
+
+
+def _distances(scales: Floats, values: Floats, dither: Floats) -> Floats:
+    """The values' total distance from the lattices at each scale. A quick stand-in for `alignment`."""
+    halves = scales[:, None] * (2 * values)
+    halves -= 2 * dither
+    halves -= np.rint(halves)
+    return np.asarray(np.abs(halves, out=halves) @ np.ones(len(values), np.float32))
 
 
 def _scales(values: Floats, least: float, most: float) -> Floats:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stegokit.arrays import Bits, Floats
 from stegokit.errors import NoMessageError
 from stegokit.frames import TAG_BYTES, Frame, message_room
-from stegokit.ldpc import Bits
 from stegokit.photo.bands import CARRIER, HEADER_VALUES, BodyBand, HeaderBand, RobustSettings
-from stegokit.photo.spectrum import Floats
 from stegokit.photo.windows import CENTRE, CENTRE_BYTES, WHOLE, Window, find_cropped_centre, read_band
 
 _CHANCE_FIT = 0.1  # pictures with no header line up about this well at some step
+_RARE_FIT = 0.13  # and fewer than one in a hundred this well
 _SAFE_FIT = 0.16
 _SPARE_INFORMATION = 0.1  # bits a coded bit over the code rate: what LDPC needs, and a margin
 
@@ -28,12 +28,11 @@ class Reception:
     def read(self) -> bytes:
         return self._read(self._likeliest_window())
 
-    def has_header(self) -> bool:
-        try:
-            self._open(self._likeliest_window())
-        except NoMessageError:
-            return False
-        return True
+    def has_header(self, *, search_crops: bool) -> bool:
+        """Quick to say no: it does not try to decode a header that barely lines up."""
+        return self._opens(self._likeliest_window(), _RARE_FIT) or (
+            search_crops and self._opens(find_cropped_centre(self._best_of), _SAFE_FIT)
+        )
 
     def read_cropped(self) -> bytes:
         return self._read(find_cropped_centre(self._best_of))
@@ -54,9 +53,16 @@ class Reception:
         frame, step = self._open(window)
         return frame.decode(self._soft_bits(window, frame, step))
 
-    def _open(self, window: Window) -> tuple[Frame, float]:
+    def _opens(self, window: Window, least_fit: float) -> bool:
+        try:
+            self._open(window, least_fit)
+        except NoMessageError:
+            return False
+        return True
+
+    def _open(self, window: Window, least_fit: float = _CHANCE_FIT) -> tuple[Frame, float]:
         step, fit = self._find_step(window)
-        if fit < _CHANCE_FIT:
+        if fit < least_fit:
             raise NoMessageError
         header = self._header.read(self._header_values(window), step)
         room = message_room(self._settings.coefficients, self._settings.code_rate)

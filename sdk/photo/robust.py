@@ -7,18 +7,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from stegokit.arrays import Bits, Floats
 from stegokit.codec import Codec
 from stegokit.errors import CapacityError, InputError, NoMessageError, StegoError
 from stegokit.frames import Frame, Payload, message_room
 from stegokit.images import ImageSource, Picture, Pixels, read_picture
 from stegokit.keys import Key, require_key
-from stegokit.ldpc import Bits
 from stegokit.parallel import in_threads
 from stegokit.photo import spectrum
 from stegokit.photo.bands import (
     CARRIER,
     HEADER_COST,
     HEADER_VALUES,
+    MAX_SIDE,
     MAX_STRENGTH,
     BodyBand,
     HeaderBand,
@@ -26,15 +27,15 @@ from stegokit.photo.bands import (
 )
 from stegokit.photo.damage import recompress, shrink_to
 from stegokit.photo.reception import Reception
-from stegokit.photo.spectrum import Floats
+from stegokit.photo.reuse import refuse_old_message
 from stegokit.photo.windows import CENTRE, CENTRE_BYTES, WHOLE, Window
 from stegokit.stego_image import StegoImage
 
 LEAST_SIDE = 256
-MAX_SIDE = 2**15
 FULL_SIZE = (768, 512)  # the cover that capacity is calibrated on; larger ones hold no more
 _TRIALS = (("JPEG", 50), ("WEBP", 75))
 _TRIAL_SIDE = 1024  # a larger carrier is tried as an app might shrink it, which is also quicker
+_ERASING_BYTES = 128  # the steps of a message this short are large enough to erase a cropped old one
 _STRENGTH_SLOPE = 1.4  # growth of ln(step) for each unit of shortfall
 
 
@@ -66,11 +67,8 @@ class RobustCodec(Codec):
         pixels = spectrum.with_headroom(picture.colour)
         original = spectrum.analyse(pixels, self.settings.side)
         frame, header = Frame.fresh(key, CARRIER, payload), HeaderBand(key)
-        # A message is built to survive changes, so an old one could outlast the new and be read in its place.
-        if Reception(self.settings, header, original, picture.size).has_header():
-            raise InputError(
-                "This cover already holds a message under this key: embed in the original photograph."
-            )
+        reception = Reception(self.settings, header, original, picture.size)
+        refuse_old_message(reception, search_crops=len(payload.data) > _ERASING_BYTES)
         bits = frame.encode(payload, self.settings.body_values(frame))
         band = self.settings.band(round((HEADER_VALUES + len(bits)) / window.area) - HEADER_VALUES)
         strength = _area_share(picture) ** (-1 / 6)

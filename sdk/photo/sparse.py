@@ -11,6 +11,7 @@ from stegokit import polar
 from stegokit.frames import Frame
 from stegokit.images import Picture, Pixels
 from stegokit.parallel import for_each, in_threads, slices
+from stegokit.photo.reuse import in_glow_thumbnail
 from stegokit.photo.samples import (
     Indices,
     cheapest_handles,
@@ -66,9 +67,11 @@ class SparseBody:
             )
 
         for_each(write_blocks, slices(self._blocks, _BLOCKS_AT_ONCE), self._threads)
-        spare = self._places(slice(self._blocks, None)).ravel()
-        handles = cheapest_handles(spare, texture.costs(in_picture(spare)))
-        flip(wrong_handles(samples, self._frame, handles), self._blocks)
+        spare = wrong_handles(samples, self._frame, self._places(slice(self._blocks, None)).ravel())
+        costs = texture.costs(in_picture(spare))
+        # If the cover is a Glow carrier, its old message must not outlast this one.
+        costs[np.where(in_glow_thumbnail(self._picture, in_picture(spare)), costs, np.inf).argmin()] = 0
+        flip(cheapest_handles(spare, costs), self._blocks)
 
     def read(self, samples: Pixels) -> bytes:
         groups = slices(self._blocks, _BLOCKS_AT_ONCE)

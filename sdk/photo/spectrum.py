@@ -5,16 +5,18 @@ robust networks see.
 """
 
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.arrays import Floats
 from stegokit.images import Pixels
-
-Floats = NDArray[np.float32]
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _STRIP_PIXELS = 2**16
+_SKETCH_ROWS = 256  # the fewest that keep fine texture from folding into the header's frequencies
+_SKETCH_FREQUENCIES = 96  # the centre's header draws on more than its own
 _HEADROOM = 2
 _OVERSHOOT = 2.4  # fitted to JPEG and WebP on overexposed training photographs
 _CORRECTIONS = 4
@@ -24,9 +26,16 @@ _CLOSE_ENOUGH = 0.1  # of the change's own size
 @lru_cache(maxsize=8)
 def cosines(side: int, length: int) -> Floats:
     """The first `side` DCT-II vectors over `length` samples, with a mean square of 1. Any extra are 0."""
-    frequency = np.arange(side)[:, None]
-    waves = np.cos(np.pi / length * frequency * (np.arange(length) + 0.5))
-    return np.asarray(waves * np.where(frequency, np.sqrt(2), 1) * (frequency < length), np.float32)
+    basis = waves(side, (np.arange(length) + 0.5) / length)
+    basis[length:] = 0
+    return basis
+
+
+def waves(count: int, places: NDArray[np.floating[Any]]) -> Floats:
+    """The same vectors at any places, given as shares of the length, and at the places' own precision."""
+    values = np.cos(np.outer(np.arange(count, dtype=places.dtype), np.pi * places))
+    values[1:] *= 2**0.5
+    return values.astype(np.float32, copy=False)
 
 
 @cache
@@ -38,13 +47,21 @@ def rising_order(side: int) -> NDArray[np.intp]:
 
 def analyse(pixels: Pixels, side: int, *, unclip: bool = False) -> Floats:
     """With `unclip`, first guess what a codec's ringing lost beyond black and white."""
-    height, width, channels = pixels.shape
-    weights = LUMA if channels == 3 else np.ones(1, np.float32)
-    rows = []
-    for strip in _strips(pixels):
-        samples = _unclipped(pixels, strip) if unclip else pixels[strip].astype(np.float32)
-        rows.append((samples.reshape(-1, channels) @ weights).reshape(-1, width) @ cosines(side, width).T)
+    height, width, _ = pixels.shape
+    rows = [
+        _across(_unclipped(pixels, strip) if unclip else pixels[strip], side) for strip in _strips(pixels)
+    ]
     return np.asarray(cosines(side, height) @ np.concatenate(rows) * side / (height * width), np.float32)
+
+
+def sketch(pixels: Pixels, side: int) -> Floats:
+    """A quick, rough `analyse` of the lowest frequencies alone, from sums of neighbouring rows."""
+    (height, width, _), count = pixels.shape, _SKETCH_FREQUENCIES
+    group = max(1, height // _SKETCH_ROWS)
+    rows = np.concatenate([_across(_sums(pixels[strip], group), count) for strip in _strips(pixels, group)])
+    rough = np.zeros((side, side), np.float32)
+    rough[:count, :count] = _grouped_cosines(count, height, group) @ rows * (side / (height * width))
+    return rough
 
 
 def to_thumbnail(spectrum: Floats) -> Floats:
@@ -74,6 +91,31 @@ def impose(pixels: Pixels, spectrum: Floats, change: Floats, band: NDArray[np.in
     return changed
 
 
+def _across(samples: NDArray[Any], count: int) -> Floats:
+    """The lowest frequencies of each row's luma."""
+    _, width, channels = samples.shape
+    weights = LUMA if channels == 3 else np.ones(1, np.float32)
+    luma = samples.astype(np.float32, copy=False).reshape(-1, channels) @ weights
+    return np.asarray(luma.reshape(-1, width) @ cosines(count, width).T)
+
+
+def _sums(pixels: Pixels, group: int) -> NDArray[np.uint16]:
+    sums = pixels[::group].astype(np.uint16)
+    for part in (pixels[offset::group] for offset in range(1, group)):
+        sums[: len(part)] += part
+    return sums
+
+
+@lru_cache(maxsize=8)
+def _grouped_cosines(count: int, length: int, group: int) -> Floats:
+    """Each vector's mean over each group, made up for what averaging takes from it."""
+    starts = np.arange(0, length, group)
+    sums = np.add.reduceat(cosines(count, length), starts, axis=1)
+    means = sums / np.diff(starts, append=length)
+    kept = (sums * means).sum(axis=1, keepdims=True) / length
+    return np.asarray(means / kept.clip(min=0.5), np.float32)
+
+
 def _add(pixels: Pixels, spectrum: Floats) -> Pixels:
     (height, width, channels), side = pixels.shape, len(spectrum)
     rows = cosines(side, height).T @ spectrum / np.float32(side)
@@ -93,9 +135,9 @@ def _unclipped(pixels: Pixels, strip: slice) -> Floats:
     offsets = channels * (strip.start * width + 2 * np.array([[-1], [1], [-width], [width]]))
     gap = samples[clipped] - pixels.take(clipped + offsets, mode="clip").mean(axis=0, dtype=np.float32)
     samples[clipped] += _OVERSHOOT * np.copysign(np.sqrt((np.abs(gap) - _HEADROOM).clip(min=0)), gap)
-    return samples
+    return samples.reshape(-1, width, channels)
 
 
-def _strips(pixels: Pixels) -> list[slice]:
-    rows = max(16, _STRIP_PIXELS // pixels.shape[1])
+def _strips(pixels: Pixels, group: int = 1) -> list[slice]:
+    rows = group * max(16, _STRIP_PIXELS // pixels.shape[1])
     return [slice(top, top + rows) for top in range(0, len(pixels), rows)]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.arrays import Floats
 from stegokit.images import Pixels
-from stegokit.ldpc import Floats
 from stegokit.parallel import in_threads, slices
 from stegokit.photo.samples import Indices
 

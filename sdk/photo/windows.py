@@ -7,7 +7,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from stegokit.photo.spectrum import Floats, cosines
+from stegokit.arrays import Floats
+from stegokit.photo.spectrum import cosines, waves
 
 Span = tuple[float, float]  # start and end, as shares of the picture's height or width
 
@@ -82,16 +83,15 @@ def _restretch(spectrum: Floats, down: Span, across: Span, matrix: Callable[[int
 @lru_cache(maxsize=512)
 def _inwards(side: int, span: Span) -> Floats:
     places = span[0] + (span[1] - span[0]) * (np.arange(side) + 0.5) / side
-    return np.asarray(cosines(WINDOW_FREQUENCIES, side) @ _waves(side, places) / side, np.float32)
+    return _resampling(WINDOW_FREQUENCIES, side, places)
 
 
 def _outwards(side: int, span: Span) -> Floats:
     places = ((np.arange(side) + 0.5) / side - span[0]) / (span[1] - span[0])
-    return np.asarray(cosines(side, side) @ _waves(WINDOW_FREQUENCIES, places) / side, np.float32)
+    return _resampling(side, WINDOW_FREQUENCIES, places)
 
 
-def _waves(count: int, places: NDArray[np.float64]) -> Floats:
-    """Places by frequencies, scaled as `cosines` is."""
-    waves: Floats = np.float32(2**0.5) * np.cos(np.outer(np.pi * places, np.arange(count)).astype(np.float32))
-    waves[:, 0] = 1
-    return waves
+def _resampling(to_count: int, from_count: int, places: NDArray[np.float64]) -> Floats:
+    """From a spectrum to that of its values at `places`. Single precision makes the crop search quick."""
+    values = waves(from_count, places.astype(np.float32))
+    return np.asarray(cosines(to_count, len(places)) @ values.T / len(places), np.float32)

@@ -41,6 +41,12 @@ def test_a_passphrase_is_scrypt_of_its_composed_form():
         Key.from_passphrase("")
 
 
+@pytest.mark.parametrize("letter", ["\U000e0080", "\udc80"])
+def test_a_passphrase_that_a_later_unicode_could_change_is_refused(letter):
+    with pytest.raises(InputError, match="Unicode"):
+        Key.from_passphrase("pass" + letter)
+
+
 def test_derivation_follows_its_definition(key):
     assert key.derive("ab", b"c") == hmac.digest(bytes(range(32)), b"\0\0\0\2ab\0\0\0\1c", "sha256")
     assert key.derive("ab", b"c") != key.derive("a", b"bc")

@@ -140,6 +140,14 @@ def test_carriers_under_one_key_share_no_pattern(clpstnet, key, rng, length, mon
     assert min(shared_pattern(clpstnet, [key] * 100, covers, message)) < 1e-6
 
 
+def test_a_glow_carrier_used_as_a_cover_loses_its_old_message(clpstnet, key):
+    glow = stegokit.load("glow-terrain", engine="cpu", threads=1)
+    used = glow.embed(b"old", key)
+    for _ in range(20):
+        with pytest.raises(NoMessageError):
+            glow.extract(clpstnet.embed(b"", key, used), key)
+
+
 def test_a_wrong_key_or_an_untouched_photo_has_no_message(clpstnet, key, other_key, photo):
     stego = clpstnet.embed(b"secret", key, photo)
     for carrier, tried in ((stego.image, other_key), (photo, key), (photo[:1, :1], key)):

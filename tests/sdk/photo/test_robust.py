@@ -125,11 +125,31 @@ def test_covers_that_cannot_be_robust_are_refused_with_the_reason(robust, key, p
 
 
 @pytest.mark.parametrize("length", [5, 300])
-def test_a_cover_that_holds_a_message_under_this_key_is_refused(robust, key, other_key, cover, rng, length):
-    used = robust.embed(rng.bytes(length), key, cover).to_bytes("jpg")
+def test_a_cover_that_holds_a_message_under_this_key_is_refused(
+    robust, clpstnet, key, other_key, cover, rng, length
+):
+    used = robust.embed(rng.bytes(length), key, cover)
+    for codec in (robust, clpstnet):
+        for sent in (used.to_bytes("jpg"), used.image.resize((1203, 803)), used.image.convert("L")):
+            with pytest.raises(InputError, match="already holds"):
+                codec.embed(b"new", key, sent)
+        assert codec.extract(codec.embed(b"new", other_key, used), other_key) == b"new"
+
+
+def test_a_cropped_old_message_is_erased_or_refused(robust, key, cover, rng):
+    used = robust.embed(b"old", key, cover).pixels[:, 40:]
     with pytest.raises(InputError, match="already holds"):
-        robust.embed(b"new", key, used)
-    assert robust.extract(robust.embed(b"new", other_key, used).pixels, other_key) == b"new"
+        robust.embed(rng.bytes(129), key, used)
+    new = robust._receive(robust.embed(rng.bytes(128), key, used).pixels, HeaderBand(key))
+    with pytest.raises(NoMessageError):
+        new.read_cropped()
+
+
+@pytest.mark.parametrize("size", [(90, 200), (600, 803), (515, 1290)])
+def test_a_sketch_is_close_to_the_spectrum(photo, size):
+    pixels = mirrored_to(photo, size)
+    error = spectrum.sketch(pixels, 192) - spectrum.analyse(pixels, 192)
+    assert error[:46, :46].std() < 0.6  # a header's step is 12 or more
 
 
 def test_damage_past_repair_and_wrong_keys_find_nothing(robust, key, other_key, cover):
@@ -159,4 +179,4 @@ def test_carriers_under_one_key_share_no_pattern(robust, key, photo):
 
     assert abs(agreement(band[:, :512], HEADER_STEP * step)) < 0.02
     assert abs(agreement(band[:, 512:], step)) < 0.02
-    assert agreement(band[:, :512] @ header._rotation.T, HEADER_STEP * step) > 0.1
+    assert agreement(header.rotated(band[:, :512].astype(np.float32)), HEADER_STEP * step) > 0.1

@@ -1,0 +1,7 @@
+"""Array types that the whole SDK shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bits = NDArray[np.uint8]  # zeros and ones
+Floats = NDArray[np.float32]
