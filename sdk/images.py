@@ -3,8 +3,9 @@
 import io
 import os
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Protocol, runtime_checkable
+from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +24,12 @@ _READ_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 _COLOUR_CHUNKS = {b"gAMA": "gamma", b"cHRM": "chromaticity", b"sRGB": "srgb"}
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L")
-# Pillow stretches these shallow greys to 8 bits, but not the shade that stands for transparency.
-_GREY_STRETCH: dict[object, int] = {"L;2": 85, "L;4": 17}
+# Pillow brings these depths to 8 bits, but not the colour that stands for transparency.
+_TRANSPARENT_IN_8_BITS: dict[object, Callable[[Any], object]] = {
+    "L;2": lambda shade: 85 * shade,
+    "L;4": lambda shade: 17 * shade,
+    "RGB;16B": lambda colour: tuple(value >> 8 for value in colour),
+}
 
 
 @dataclass(frozen=True)
@@ -158,9 +163,9 @@ def _from_image(image: Image.Image) -> Picture:
         raise InputError("32-bit pictures have no fixed range: convert this one to 8 or 16 bits.")
     stored_as = image.tile[0].args if isinstance(image, PngImageFile) and image.tile else None
     image.load()
-    if stored_as in _GREY_STRETCH and "transparency" in image.info:
+    if stored_as in _TRANSPARENT_IN_8_BITS and "transparency" in image.info:
         image = image.copy()
-        image.info["transparency"] *= _GREY_STRETCH[stored_as]
+        image.info["transparency"] = _TRANSPARENT_IN_8_BITS[stored_as](image.info["transparency"])
     if image.getexif().get(0x0112, 1) != 1:
         image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")

@@ -73,6 +73,11 @@ def test_transparent_grey_of_any_depth(file):
     assert (picture.colour.tolist(), picture.alpha.tolist()) == ([[[85], [255]]], [[0, 255]])
 
 
+def test_a_transparent_colour_of_16_bits():
+    clear = b"\x12\x34" * 3
+    assert read_picture(png(16, 2, clear + b"\x34" * 6, tRNS=clear)).alpha.tolist() == [[0, 255]]
+
+
 def test_a_palette_keeps_its_colours_and_transparency():
     image = Image.fromarray(np.array([[0, 1]], np.uint8))
     image.putpalette([1, 2, 3, 4, 5, 6])
