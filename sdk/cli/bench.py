@@ -6,7 +6,7 @@ import click
 from stegokit.bench.doctor import ENGINES
 from stegokit.bench.suite import Benchmark, Load, has_yardsticks, usual_loads
 from stegokit.bench.tables import Row, as_table
-from stegokit.cli import options
+from stegokit.cli import extras, options, reports
 from stegokit.compression import MAX_MESSAGE_BYTES
 from stegokit.registry import load, shipped_models
 from stegokit.runtime.errors import EngineUnavailableError
@@ -53,10 +53,10 @@ def bench(
     for codec in _codecs(models or shipped_models(), engines, threads):
         for each in chosen or usual_loads(codec):
             benchmark = Benchmark(codec, each, calls, yardsticks=yardsticks)
-            with options.needs_extra("train"):
+            with extras.needs_extra("train"):
                 rows += [*benchmark.through_api(), *(benchmark.through_command() if command else ())]
     if as_json:
-        options.report(rows, as_json)
+        reports.report(rows, as_json)
         return
     for title, (interface, figures) in _TABLES.items():
         if table := [

@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from stegokit.bench.demo import KEY_FILE, demo_files, round_trip
-from stegokit.cli import options
+from stegokit.cli import options, reports
 from stegokit.files import write_folder
 from stegokit.keys import Key
 from stegokit.registry import load, shipped_models
@@ -26,7 +26,7 @@ def demo(output: Path | None, force: bool, engine: str, as_json: bool) -> None:
     ):
         key.save(folder / KEY_FILE)
         rows = [round_trip(load(name, engine=engine), key, folder) for name in shipped_models()]
-    options.report(rows, as_json)
+    reports.report(rows, as_json)
     if output:
         click.echo(
             f"Try: stegokit extract --key {output / KEY_FILE} {output / str(rows[0]['file'])}", err=True

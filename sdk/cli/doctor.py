@@ -4,7 +4,7 @@ from dataclasses import asdict
 import click
 
 from stegokit.bench.doctor import ENGINES, examine
-from stegokit.cli import options
+from stegokit.cli import options, reports
 from stegokit.registry import shipped_models
 
 
@@ -33,7 +33,7 @@ def doctor(models: tuple[str, ...], engines: tuple[str, ...], threads: int | Non
             click.echo(f"{name}: not here. {reason}")
         if report.crossings:
             click.echo()
-            options.report([asdict(crossing) for crossing in report.crossings], as_json=False)
+            reports.report([asdict(crossing) for crossing in report.crossings], as_json=False)
         for problem in report.problems:
             click.echo(f"Problem: {problem}", err=True)
     return 2 if report.problems else 0

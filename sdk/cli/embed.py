@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from stegokit.cli import carriers, folders, options, streams
+from stegokit.cli import carriers, folders, keys, options, streams
 from stegokit.compression import MAX_MESSAGE_BYTES
 from stegokit.errors import InputError
 from stegokit.registry import load
@@ -14,7 +14,7 @@ _read_message = partial(streams.read_input, limit=MAX_MESSAGE_BYTES)
 
 
 @click.command()
-@options.key_file
+@keys.key_file
 @click.option(
     "--input",
     "-i",
@@ -70,7 +70,7 @@ def embed(
         check_text_format(suffix)
     else:
         check_format(suffix, survives_loss=codec.survives_loss)
-    key = options.read_key(key_path, confirm=True)
+    key = keys.read_key(key_path, confirm=True)
 
     def hide(message: Callable[[], bytes], **where: Path) -> bytes:
         return bytes(codec.embed(message(), key, **arguments | where).to_bytes(suffix))

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from stegokit.bench.tables import as_table
-from stegokit.cli import options
+from stegokit.cli import extras, options
 from stegokit.files import write_folder
 from stegokit.registry import load
 
@@ -46,7 +46,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Measure MODEL's capacity, quality and detectability, into a JSON file and a page."""
-    with options.needs_extra("evaluate"):
+    with extras.needs_extra("evaluate"):
         import torch
 
         from stegokit.bench.evaluation import report, run, study

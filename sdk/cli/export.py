@@ -3,7 +3,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from stegokit.cli import options
+from stegokit.cli import extras, options
 from stegokit.errors import InputError
 from stegokit.files import write_folder
 from stegokit.registry import model_folder
@@ -43,7 +43,7 @@ def export(
         else:
             with TemporaryDirectory() as scratch:
                 _to_bundle(model, from_hub, data, Path(scratch))
-                with options.needs_extra("tensorrt"):
+                with extras.needs_extra("tensorrt"):
                     from stegokit.export.tensorrt import export_tensorrt
 
                 export_tensorrt(Bundle.open(scratch), draft, precision=precision)
@@ -52,14 +52,14 @@ def export(
 
 def _to_bundle(model: str | None, from_hub: str | None, data: Path | None, folder: Path) -> None:
     if from_hub is not None:
-        with options.needs_extra("train"):
+        with extras.needs_extra("train"):
             from stegokit.export.hub import export_from_hub
 
         export_from_hub(from_hub, folder)
         return
     source = model_folder(str(model))
     if data is not None:
-        with options.needs_extra("train"):
+        with extras.needs_extra("train"):
             from stegokit.export.checkpoint import export_checkpoint
 
         export_checkpoint(source, data, folder)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from stegokit import registry, search
-from stegokit.cli import folders, options, streams
+from stegokit.cli import folders, keys, options, streams
 from stegokit.images import MAX_FILE_BYTES
 
 _Reader = Callable[..., bytes]
@@ -13,7 +13,7 @@ _Reader = Callable[..., bytes]
 
 @click.command()
 @click.argument("carrier", type=options.PATH, required=False, callback=streams.dash_as_none)
-@options.key_file
+@keys.key_file
 @streams.output
 @click.option("--model", "-m", help="Needed only for a bundle of your own.")
 @options.engine
@@ -36,7 +36,7 @@ def extract(
         read = registry.load(model, engine=engine, threads=threads).extract
     if carrier is not None and carrier.is_dir():
         output = folders.require_folder(output)
-        files, key = folders.files_in(carrier, output), options.read_key(key_path)
+        files, key = folders.files_in(carrier, output), keys.read_key(key_path)
         jobs = [
             folders.Job({"carrier": file}, name, partial(read, file, key))
             for file, name in zip(files, folders.renamed(files, carrier, output, ".bin"), strict=True)
@@ -46,7 +46,7 @@ def extract(
         )
     folders.refuse_for_one_file(json=as_json)
     streams.check_files(output, force, carrier, key_path, model=model)
-    key = options.read_key(key_path)
+    key = keys.read_key(key_path)
     streams.write_output(
         output, read(carrier or streams.read_input(None, MAX_FILE_BYTES), key), force, private=True
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from stegokit.cli import options
+from stegokit.cli import reports
 from stegokit.errors import InputError, NoMessageError, StegoError
 from stegokit.files import refuse_existing, write_file
 from stegokit.parallel import in_threads
@@ -77,7 +77,7 @@ def report(results: Sequence[tuple[Job, StegoError | None]], as_json: bool) -> i
         | {"output": None if error else str(job.output), "error": error and str(error)}
         for job, error in results
     ]
-    options.report(rows, as_json)
+    reports.report(rows, as_json)
     return max(0 if error is None else 1 if isinstance(error, NoMessageError) else 2 for _, error in results)
 
 

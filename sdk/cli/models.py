@@ -1,6 +1,6 @@
 import click
 
-from stegokit.cli import options
+from stegokit.cli import options, reports
 from stegokit.registry import model_folder, shipped_models
 from stegokit.runtime.bundle import read_manifest
 
@@ -10,6 +10,6 @@ from stegokit.runtime.bundle import read_manifest
 def models(as_json: bool) -> None:
     """List the shipped models."""
     manifests = (read_manifest(model_folder(name)) for name in shipped_models())
-    options.report(
+    reports.report(
         [each.model_dump(include={"name", "version", "description"}) for each in manifests], as_json
     )

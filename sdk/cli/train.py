@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from stegokit.cli import options
+from stegokit.cli import extras, options
 from stegokit.registry import model_folder
 
 
@@ -28,7 +28,7 @@ def train(
     threads: int | None,
 ) -> None:
     """Train a model. RECIPE is a TOML file or the name of a shipped recipe."""
-    with options.needs_extra("train"):
+    with extras.needs_extra("train"):
         import torch
 
         from stegokit.train import families, loop
