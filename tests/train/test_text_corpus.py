@@ -30,7 +30,9 @@ def test_clean(raw, cleaned):
         ("a.TXT", "\r\n".join(LINES).encode("utf-8-sig")),
         ("a.txt", "\r\n".join(LINES).encode("utf-16")),
         ("a.txt.gz", gzip.compress("\n".join(LINES).encode())),
+        ("a.txt", "It's a cafe\u0301, isn't it?\nYes.".encode()),
         ("a.csv", CSV.encode()),
+        ("a.csv", f"sep=,\nSurvey; 2024\n\n{CSV}".encode()),
         ("a.csv", "text;id\r\nIt's a café, isn't it?;1\r\nYes.;2\r\n".encode("cp1252")),
         ("a.csv.gz", gzip.compress(CSV.replace("\n", "\r\n").encode("utf-8-sig"))),
         ("a.jsonl", b'{"id": 1, "review": "It\'s a caf\\u00e9, isn\'t it?"}\r\n\n"Yes."\n'),
@@ -47,7 +49,7 @@ def test_every_format_gives_the_same_lines(tmp_path, name, data):
     ("name", "data", "advice"),
     [
         ("a.csv", b"id,words\n1,Yes.", "`column` to one of id, words"),
-        ("a.jsonl", b"{", "Cannot read"),
+        ("a.jsonl", b'"Yes."\n\n{', "a.jsonl: line 3"),
         ("a.jsonl", b"[1]", "JSON object"),
         ("a.txt.gz", b"plain", "Cannot read"),
         ("a.txt", b"\n123\n", "holds no text"),

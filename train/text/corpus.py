@@ -6,8 +6,10 @@ import html
 import io
 import json
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping
+from itertools import islice, product
 from pathlib import Path
 
 from stegokit.errors import InputError
@@ -15,6 +17,7 @@ from stegokit.text.units import decode_text, plain_punctuation
 
 _FORMATS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _TEXT_FIELDS = ("text", "sentence", "content", "body", "review", "tweet", "comment", "article", "headline")
+_TITLE_LINES = 10  # that may stand above a table's header
 _HELD_OUT_ONE_IN = 100
 _TEST_SPLIT = re.compile(r"(?<![a-z])test(?![a-z])", re.IGNORECASE)
 _NOISE = re.compile(
@@ -31,7 +34,7 @@ SENTENCE_BREAK = re.compile(r"(?<=[.?!])(?<!\b[A-Z]\.)(?<!\b[MDS][rst]\.)(?<!\bM
 
 
 def clean(text: str) -> str:
-    text = _NOISE.sub(" ", plain_punctuation(html.unescape(text)))
+    text = _NOISE.sub(" ", plain_punctuation(unicodedata.normalize("NFC", html.unescape(text))))
     return " ".join(_REPEATED_MARK.sub(r"\1", text).split())
 
 
@@ -77,24 +80,43 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         data = path.read_bytes()
         text = decode_text(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
         if _format(path) in (".csv", ".tsv"):
-            # Spreadsheets in much of Europe separate with semicolons.
-            delimiter = max(",;\t", key=text.partition("\n")[0].count)
-            rows = csv.DictReader(io.StringIO(text, newline=""), delimiter=delimiter)
-            yield from (_text_field(row, column) for row in rows)
+            yield from (_text_field(row, column) for row in _table(text, column))
         elif _format(path) in (".jsonl", ".ndjson"):
-            records = (json.loads(line) for line in text.split("\n") if line.strip())
-            yield from (each if isinstance(each, str) else _text_field(each, column) for each in records)
+            yield from _json_lines(text, column)
         else:
             yield from text.splitlines()
     except (OSError, EOFError, ValueError, csv.Error, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
+def _table(text: str, column: str | None) -> Iterator[dict[str, str]]:
+    """The header is the first line that names the text's column. Much of Europe separates with semicolons."""
+    lines = io.StringIO(text, newline="").readlines()
+    for top, delimiter in product(range(min(_TITLE_LINES, len(lines))), ",;\t"):
+        names = next(csv.reader([lines[top]], delimiter=delimiter))
+        if {name.strip().lower() for name in names}.intersection(_wanted(column)):
+            return csv.DictReader(islice(lines, top, None), delimiter=delimiter)
+    return csv.DictReader(lines, delimiter=max(",;\t", key=text.partition("\n")[0].count))
+
+
+def _json_lines(text: str, column: str | None) -> Iterator[str]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            record = json.loads(line) if line.strip() else ""
+            yield record if isinstance(record, str) else _text_field(record, column)
+        except ValueError as error:
+            raise ValueError(f"line {number}: {getattr(error, 'msg', error)}") from error
+
+
+def _wanted(column: str | None) -> tuple[str, ...]:
+    return (column.lower(),) if column else _TEXT_FIELDS
+
+
 def _text_field(record: object, column: str | None) -> str:
     if not isinstance(record, Mapping):
         raise ValueError("each line must hold a JSON object or string.")
     fields = {name.strip().lower(): value for name, value in record.items() if name}
-    for name in (column.lower(),) if column else _TEXT_FIELDS:
+    for name in _wanted(column):
         if name in fields:
             return str(fields[name] or "")
     raise ValueError(f"set the recipe's `column` to one of {', '.join(fields)}.")
