@@ -1,5 +1,6 @@
 """Reading files, and writing them so that no half-written one ever bears the final name."""
 
+import io
 import os
 import secrets
 import shutil
@@ -23,6 +24,7 @@ def as_path(path: PathName) -> Path:
 def read_file(path: PathName, limit: int) -> bytes:
     try:
         with as_path(path).open("rb") as file:
+            _check_length(os.fstat(file.fileno()).st_size, limit, str(path))
             return read_limited(file, limit, str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -30,12 +32,16 @@ def read_file(path: PathName, limit: int) -> bytes:
 
 def read_limited(file: BinaryIO, limit: int, name: str) -> bytes:
     # In pieces, because one large read would reserve the whole limit at once.
-    data = bytearray()
+    data = io.BytesIO()
     while piece := file.read(2**20):
-        data += piece
-        if len(data) > limit:
-            raise InputError(f"{name} is larger than the limit of {limit:,} bytes.")
-    return bytes(data)
+        data.write(piece)
+        _check_length(data.tell(), limit, name)
+    return data.getvalue()
+
+
+def _check_length(length: int, limit: int, name: str) -> None:
+    if length > limit:
+        raise InputError(f"{name} is larger than the limit of {limit:,} bytes.")
 
 
 def refuse_existing(path: PathName, overwrite: bool) -> None:

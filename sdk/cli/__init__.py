@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -39,6 +40,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="stegokit")
 def _stegokit() -> None:
     """Hide a message in a photograph, a generated image or generated text."""
+    # Pillow warns from 89 megapixels, which is within stegokit's own limit.
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     click.get_current_context().with_resource(engine_notices())
 
 
@@ -52,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (StegoError, OSError) as error:
         print(f"stegokit: {error}", file=sys.stderr)
         return 1 if isinstance(error, NoMessageError) else 2
+    except MemoryError:
+        print("stegokit: out of memory: allow more, or use a smaller picture.", file=sys.stderr)
     except Exception:
         # Left to Python, a fault would exit with 1 and read as "no message".
         traceback.print_exc()

@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import pytest
 
 from stegokit import InputError, Key, load
-from stegokit.files import read_file, write_file, write_folder
+from stegokit.files import read_file, read_limited, write_file, write_folder
 from stegokit.registry import model_folder
 
 
@@ -54,6 +55,8 @@ def test_reading_stops_at_the_limit(tmp_path):
     assert read_file(tmp_path / "in", 11) == bytes(11)
     with pytest.raises(InputError, match="limit of 10"):
         read_file(tmp_path / "in", 10)
+    with pytest.raises(InputError, match="limit of 10"):
+        read_limited(io.BytesIO(bytes(11)), 10, "A stream")
 
 
 def test_a_folder_that_appears_meanwhile_is_kept(tmp_path):
