@@ -12,7 +12,7 @@ from stegokit.glow.layout import HEADER_SLOTS, Depths
 from stegokit.runtime.manifest import Record
 
 MIN_SIDE = 64
-MAX_SIDE = 2048
+MAX_SIDE = 1024  # the graphs take the whole picture at once, and up to 1 GB at this size
 MAX_DEPTH = 7
 
 Size = tuple[int, int]  # width, height

@@ -88,7 +88,7 @@ def test_a_message_that_is_too_long_is_told_what_fits(codec, key, rng, size):
         ((100, 130), "try 96x128 or 128x160."),
         ((128, 100), "try 128x96 or 128x128."),
         ((0, -5), "try 64x64."),
-        ((10**9, 64), "try 2048x64."),
+        ((10**9, 64), "try 1024x64."),
         ((128.0, 128), "whole pixels"),
         (128, "(width, height)"),
         ("128x128", "(width, height)"),
