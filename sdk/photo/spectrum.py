@@ -16,7 +16,7 @@ from stegokit.images import Pixels
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _STRIP_PIXELS = 2**16
 _SKETCH_ROWS = 256  # the fewest that keep fine texture from folding into the header's frequencies
-_SKETCH_FREQUENCIES = 96  # the centre's header draws on more than its own
+_SKETCH_FREQUENCIES = 128  # the centre's header draws on more than its own
 _HEADROOM = 2
 _OVERSHOOT = 2.4  # fitted to JPEG and WebP on overexposed training photographs
 _CORRECTIONS = 4
