@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
+from transformers.pytorch_utils import Conv1D
 
 from stegokit.text.context import UNUSED_SLOT
 
@@ -15,8 +16,7 @@ _ATTENTION = "stegokit_cached"
 @dataclass
 class _Cache:
     past: tuple[Tensor, ...]  # keys and values by turns, each heads by slots by width
-    unused: Tensor
-    future: Tensor
+    mask: Tensor  # new tokens by all slots, theirs last
     present: list[Tensor] = field(default_factory=list)
 
 
@@ -24,17 +24,24 @@ def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, kept: _Cache, **options: Any
 ) -> tuple[Tensor, None]:
     """Scores the cache and the new tokens apart, since joining them would copy the cache at every step."""
-    heads, width, shared_heads = query.shape[1], query.shape[3], key.shape[1]
-    key, value = key[0], value[0]
-    layer = len(kept.present)
-    past_key, past_value = kept.past[layer : layer + 2] or (key, value)
+    (_, heads, count, width), shared_heads = query.shape, key.shape[1]
+    layer, scale, mask = len(kept.present), options.get("scaling") or width**-0.5, kept.mask
+    past_key, past_value = kept.past[layer : layer + 2] or (key[0], value[0])
     kept.present += [key, value]
-    query = query.reshape(shared_heads, -1, width) * (options.get("scaling") or width**-0.5)
-    old = query @ past_key.mT + kept.unused
-    new = query @ key.mT + kept.future.repeat(heads // shared_heads, 1)
-    weights, slots = torch.cat([old, new], 2).softmax(2), old.shape[2]
-    mixed = weights[..., :slots] @ past_value + weights[..., slots:] @ value
-    return mixed.reshape(1, heads, -1, width).transpose(1, 2), None
+    if heads != shared_heads:
+        query, mask = query.reshape(1, shared_heads, -1, width), mask.repeat(heads // shared_heads, 1)
+    scores = torch.cat([query @ past_key.mT * scale, query @ key.mT * scale], 3) + mask
+    old, new = scores.softmax(3).split([past_key.shape[1], count], 3)
+    return (old @ past_value + new @ value).reshape(1, heads, count, width).transpose(1, 2), None
+
+
+def _use_linear_layers(model: nn.Module) -> None:
+    """GPT-2's own layer exports with reshapes around it, which keep an engine from fusing its neighbours."""
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, Conv1D):
+            linear = nn.Linear(layer.nx, layer.nf, device="meta")
+            linear.weight, linear.bias = nn.Parameter(layer.weight.T.contiguous(), False), layer.bias
+            model.set_submodule(name, linear)
 
 
 class CausalStep(nn.Module):
@@ -48,6 +55,7 @@ class CausalStep(nn.Module):
         super().__init__()
         AttentionInterface.register(_ATTENTION, _attend)
         model.set_attn_implementation(_ATTENTION)
+        _use_linear_layers(model)
         head = model.get_output_embeddings()
         self.body, self.words = model.base_model, head.weight
         self.register_buffer("centre", centre)
@@ -56,7 +64,8 @@ class CausalStep(nn.Module):
     def forward(
         self, tokens: Tensor, positions: Tensor, unused: Tensor, *past: Tensor
     ) -> tuple[Tensor, Tensor]:
-        cache = _Cache(past, unused, (positions > positions.T) * UNUSED_SLOT)
+        future = (positions > positions.T) * UNUSED_SLOT
+        cache = _Cache(past, torch.cat([unused.expand(tokens.shape[1], -1), future], 1))
         states = self.body(input_ids=tokens, position_ids=positions, use_cache=False, kept=cache)
         last = states.last_hidden_state[:, -1] - self.centre
-        return nn.functional.linear(last, self.words, self.offset), torch.stack(cache.present)
+        return nn.functional.linear(last, self.words, self.offset), torch.cat(cache.present)

@@ -19,7 +19,7 @@ from stegokit.text.codec import INT8_GRAPH
 MAX_KL_BITS = 0.02
 INT8_TOLERANCE = 1.0  # the graph is judged by its KL instead
 _LARGE = 2**15  # elements
-_BLOCKS = {8: (128, 64), 4: (32,)}  # by bits: the first that divides a row; rows are padded to the last
+_BLOCKS = {8: (128, 64), 4: (64, 32)}  # by bits: the first that divides a row; rows are padded to the last
 _COMMON_TOKENS = 8192
 _CONTRIB = "com.microsoft"
 _TINY = np.float32(1e-12)

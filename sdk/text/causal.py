@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
+from stegokit.arrays import Floats
 from stegokit.errors import InputError
 from stegokit.keys import Key
 from stegokit.text.byte_pairs import TOKENS_FILE, BytePairs
 from stegokit.text.codec import StegoText, TextCodec, WriterSettings
 from stegokit.text.context import Context
-from stegokit.text.pen import Floats, Pen, Tokens
+from stegokit.text.pen import Pen, Tokens
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.units import normalise, plain_punctuation, reads_alike_everywhere, split_units
 

@@ -7,11 +7,11 @@ from math import inf, log, log2
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.arrays import Floats
 from stegokit.errors import InputError, ModelError
 from stegokit.text.units import WORD, first_unit, normalise, unit_blocks
 
 Ids = NDArray[np.intp]
-Floats = NDArray[np.float32]
 LONGEST_SENTENCE = 1000  # tokens
 _MAX_SAMPLE_WORDS = 10**6
 _LOWEST_LOGIT = np.finfo(np.float32).min

@@ -7,13 +7,13 @@ to ring is written (Gumbel-max sampling). The winner lies close to the point, an
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stegokit.arrays import Floats
 from stegokit.keystream import stable_order
-from stegokit.text.pen import Floats, Ids, Pen, StuckError
+from stegokit.text.pen import Ids, Pen, StuckError
 from stegokit.text.sealing import NONCE_BITS, Payload
 from stegokit.text.stretches import Register
-from stegokit.text.track import Track
+from stegokit.text.track import Clocks, Places, Track
 from stegokit.text.units import UNIT_BYTES, UnitSplitter, normalise
 
 _MOST_IDLE_TOKENS = 64  # in a row that add no unit
@@ -21,8 +21,8 @@ _MOST_IDLE_TOKENS = 64  # in a row that add no unit
 
 class _PastRace(NamedTuple):
     units: int  # written before it
-    places: NDArray[np.uint32]  # sorted
-    spent: NDArray[np.float64]  # of each clock; NaN for the winner, which has none left
+    places: Places  # sorted
+    spent: Clocks  # of each clock; NaN for the winner, which has none left
 
 
 class RaceWriter:
@@ -58,12 +58,14 @@ class RaceWriter:
 
     def _race_pieces(self, ids: Ids, odds: Floats) -> int:
         """Tokens that the receiver cannot tell apart race as one, and one of them is then drawn freely."""
-        all_places, all_clocks = self._piece_clocks(ids)
+        glued = self._tokens.glued.take(ids) & bool(self._splitter.open_word)
+        all_places, all_clocks = self._piece_clocks(ids, glued.nonzero()[0])
         order = stable_order(all_places)
         ordered = all_places[order]
         firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
         places, speeds = ordered[firsts], np.add.reduceat(odds[order], firsts, dtype=np.float64)
-        clocks = self._unspent(places, all_clocks[order[firsts]])
+        leaders = order[firsts]
+        clocks = self._unspent(places, all_clocks[leaders], glued[leaders].nonzero()[0])
         winner = (clocks / speeds).argmin()
         spent = speeds * clocks[winner] / speeds[winner]
         spent[winner] = np.nan
@@ -71,30 +73,28 @@ class RaceWriter:
         members = (all_places == places[winner]).nonzero()[0]
         return int(members[self._pen.draw(odds[members])])
 
-    def _piece_clocks(self, ids: Ids) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    def _piece_clocks(self, ids: Ids, glued: Ids) -> tuple[Places, Clocks]:
         """A token that lengthens the last word races as the longer word, from where that word began."""
         blocks = self._tokens.blocks.take(ids, 0)
         places, clocks = self._track.clocks(blocks)
-        if self._splitter.open_word:
-            glued, places = self._tokens.glued[ids], places.copy()
-            stem = np.frombuffer(self._splitter.open_word.encode(), np.uint8)
-            tails = blocks[glued].view(np.uint8)
-            longer = np.hstack([np.tile(stem, (len(tails), 1)), tails])[:, :UNIT_BYTES]
-            places[glued], clocks[glued] = self._track.clocks(longer.copy().view(np.uint64), back=1)
+        if len(glued):
+            stem = np.frombuffer(self._splitter.open_word.encode(), np.uint8)[:UNIT_BYTES]
+            longer = np.empty((len(glued), UNIT_BYTES), np.uint8)
+            longer[:, : len(stem)] = stem
+            longer[:, len(stem) :] = blocks[glued].view(np.uint8)[:, : UNIT_BYTES - len(stem)]
+            places[glued], clocks[glued] = self._track.clocks(longer.view(np.uint64), back=1)
         return places, clocks
 
-    def _unspent(self, places: NDArray[np.uint32], clocks: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _unspent(self, places: Places, clocks: Clocks, glued: Ids) -> Clocks:
         """A place races again after a quote or half a word. The rest of its clock is still exponential."""
         self._past = [race for race in self._past if race.units >= len(self._track) - 1]
         if len(self._past) > _MOST_IDLE_TOKENS:
             raise StuckError
         for race in self._past:
-            # Few places race twice, and a sieve on their last bits spares most of the search.
-            sieve = np.zeros(2**16, bool)
-            sieve[race.places.astype(np.uint16)] = True
-            maybe = sieve.take(places.astype(np.uint16)).nonzero()[0]
-            found = race.places.searchsorted(places[maybe]).clip(max=len(race.places) - 1)
-            clocks[maybe] -= np.where(race.places[found] == places[maybe], race.spent[found], 0)
+            # Once a unit has been added, only its longer forms can have raced before.
+            again = glued if race.units < len(self._track) else slice(None)
+            found = race.places[:-1].searchsorted(places[again])
+            clocks[again] -= np.where(race.places[found] == places[again], race.spent[found], 0)
         missing = np.isnan(clocks)
         clocks[missing] = self._pen.rng.standard_exponential(missing.sum())
         return clocks

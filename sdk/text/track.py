@@ -13,6 +13,8 @@ from stegokit.text.sealing import Payload
 from stegokit.text.stretches import BEFORE_TEXT, PLACE_BITS, Register, Stretch, load_stretches
 from stegokit.text.units import UNIT_BYTES, unit_blocks
 
+Places = NDArray[np.uint32]
+Clocks = NDArray[np.float64]
 LATEST_START = SEGMENT_UNITS - 96  # the first segment must hold the whole header
 _LEAST_PROGRESS = 64  # bits a segment: more than a header
 _GAIN_SLACK = 6  # bits by which the running estimate may fall short of what the receiver reads
@@ -51,16 +53,14 @@ class Track:
     def __len__(self) -> int:
         return len(self._steps) - 2
 
-    def clocks(
-        self, blocks: NDArray[np.uint64], back: int = 0
-    ) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    def clocks(self, blocks: NDArray[np.uint64], back: int = 0) -> tuple[Places, Clocks]:
         """Each candidate's place, and an exponential variate that grows with its distance from the point.
 
         `back` = 1 is for candidates that would replace the last unit. NaN stands where there is no point.
         """
         step = self._steps[-1 - back]
         keyed = np.frombuffer(step.state * len(blocks), np.uint64) ^ blocks.ravel()
-        places = np.frombuffer(self._cipher.update(keyed.tobytes()), "<u4")[::4]
+        places = np.frombuffer(self._cipher.update(keyed.tobytes()), "<u4")[::4].copy()
         if step.segment is None:
             return places, np.full(len(places), np.nan)
         remainder = places - np.uint32(step.point >> BELOW_PLACE)

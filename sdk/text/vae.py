@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from stegokit.arrays import Floats
 from stegokit.errors import InputError
 from stegokit.keys import Key
 from stegokit.text.codec import StegoText, TextCodec, WriterSettings
 from stegokit.text.greedy import write_greedy
-from stegokit.text.pen import Floats, Pen, Tokens
+from stegokit.text.pen import Pen, Tokens
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.receiver import TextSource, read_text
 from stegokit.text.sealing import Payload
