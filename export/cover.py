@@ -13,6 +13,17 @@ from stegokit.runtime.manifest import InputSpec
 CALIBRATION_COVERS = 24
 
 
+class _CalibrationKey(Key):
+    """Its nonces are seeded, so that an export can be repeated. It guards no secret."""
+
+    def __init__(self) -> None:
+        super().__init__(bytes(32))
+        self._rng = np.random.default_rng(1)
+
+    def nonce(self, size: int) -> bytes:
+        return self._rng.bytes(size)
+
+
 def picture_input(channels: int, multiple: int, usual: int) -> InputSpec:
     least, usual, most = (side + -side % multiple for side in (1, usual, 512))
     return InputSpec(
@@ -25,6 +36,6 @@ def picture_input(channels: int, multiple: int, usual: int) -> InputSpec:
 
 def attempts_to_fill(codec: ClpstnetCodec | RobustCodec, covers: Sequence[Pixels]) -> Iterator[int]:
     """The attempts that a full message takes in each cover, or `CapacityError`."""
-    rng, key = np.random.default_rng(0), Key(bytes(32))
+    rng, key = np.random.default_rng(0), _CalibrationKey()
     for cover in covers:
         yield codec.embed(rng.bytes(codec.capacity(cover)), key, cover).attempts

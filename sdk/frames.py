@@ -4,7 +4,6 @@ Both look uniformly random without the key, and neither repeats between carriers
 """
 
 import math
-import secrets
 import struct
 from dataclasses import dataclass
 from fractions import Fraction
@@ -95,8 +94,9 @@ class Frame:
 
     @classmethod
     def fresh(cls, key: Key, carrier: str, payload: Payload) -> "Frame":
+        require_key(key)
         flags = FRAME_VERSION << 1 | payload.compressed
-        fields = _HEADER.pack(secrets.token_bytes(_NONCE_BYTES), _ZEROS, flags, len(payload.data))
+        fields = _HEADER.pack(key.nonce(_NONCE_BYTES), _ZEROS, flags, len(payload.data))
         header = _header_cipher(key, carrier).encryptor().update(fields)
         return cls(key, carrier, header, len(payload.data), payload.compressed)
 

@@ -72,6 +72,10 @@ class Key:
         fields = b"".join(len(field).to_bytes(4, "big") + field for field in (label.encode(), *parts))
         return hmac.digest(self._secret, fields, "sha256")
 
+    def nonce(self, size: int) -> bytes:
+        """Fresh bytes for one frame."""
+        return secrets.token_bytes(size)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Key) and hmac.compare_digest(self._secret, other._secret)
 

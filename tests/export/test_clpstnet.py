@@ -6,6 +6,7 @@ from stegokit import ModelError
 from stegokit.cli import main
 from stegokit.export.checkpoint import export_checkpoint
 from stegokit.export.clpstnet import calibrate
+from stegokit.export.cover import attempts_to_fill
 from stegokit.photo.damage import recompress
 from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine
 from stegokit.train.families import load_recipe
@@ -68,6 +69,16 @@ def test_a_model_that_reads_nothing_back_refuses_to_embed(
     assert "cannot carry a message" in caplog.text
     with pytest.raises(ModelError, match="train it for longer"):
         stegokit.load(tmp_path, engine="cpu").embed(b"", key, photo)
+
+
+@pytest.mark.parametrize("model", ["clpstnet", "clpstnet-robust"])
+def test_calibration_tries_the_same_carriers_each_time(model, photo, monkeypatch):
+    codec, carriers = stegokit.load(model, engine="cpu", threads=1), []
+    embed = codec.embed
+    monkeypatch.setattr(codec, "embed", lambda *call: carriers.append(embed(*call)) or carriers[-1])
+    for _ in range(2):
+        list(attempts_to_fill(codec, [photo[:256, :256]]))
+    assert (carriers[0].pixels == carriers[1].pixels).all()
 
 
 def test_the_robust_preset_goes_the_same_way(photo_folder, tmp_path, key, photo, monkeypatch):
