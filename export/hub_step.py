@@ -24,7 +24,7 @@ def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, kept: _Cache, **options: Any
 ) -> tuple[Tensor, None]:
     """Scores the cache and the new tokens apart, since joining them would copy the cache at every step."""
-    (_, heads, count, width), shared_heads = query.shape, key.shape[1]
+    (heads, count, width), shared_heads = query.shape[1:], key.shape[1]
     layer, scale, mask = len(kept.present), options.get("scaling") or width**-0.5, kept.mask
     past_key, past_value = kept.past[layer : layer + 2] or (key[0], value[0])
     kept.present += [key, value]
