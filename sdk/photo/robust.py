@@ -1,7 +1,7 @@
 """The robust CLPSTNet preset: a short message that survives compression and resizing."""
 
-import itertools
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -36,6 +36,7 @@ FULL_SIZE = (768, 512)  # the cover that capacity is calibrated on; larger ones 
 _TRIALS = (("JPEG", 50), ("WEBP", 75))
 _TRIAL_SIDE = 1024  # a larger carrier is tried as an app might shrink it, which is also quicker
 _ERASING_BYTES = 128  # the steps of a message this short are large enough to erase a cropped old one
+_HEADROOMS = (spectrum.HEADROOM, 12)  # the second is for drawings in saturated colours, which clip too much
 _STRENGTH_SLOPE = 1.4  # growth of ln(step) for each unit of shortfall
 
 
@@ -62,28 +63,10 @@ class RobustCodec(Codec):
         if error := _unfitness(picture):
             raise error
         payload.check_fits(self.capacity(picture), "this cover")
-        # The centre has less area, so only a message with strength to spare goes there.
-        window = CENTRE if len(payload.data) <= CENTRE_BYTES and _area_share(picture) >= 0.5 else WHOLE
-        pixels = spectrum.with_headroom(picture.colour)
-        original = spectrum.analyse(pixels, self.settings.side)
-        frame, header = Frame.fresh(key, CARRIER, payload), HeaderBand(key)
-        reception = Reception(self.settings, header, original, picture.size)
-        refuse_old_message(reception, search_crops=len(payload.data) > _ERASING_BYTES)
-        bits = frame.encode(payload, self.settings.body_values(frame))
-        band = self.settings.band(round((HEADER_VALUES + len(bits)) / window.area) - HEADER_VALUES)
-        strength = _area_share(picture) ** (-1 / 6)
-        for attempt in itertools.count(1):
-            change = self._change(
-                original, window, header, frame, bits, strength * self.settings.step(len(bits))
-            )
-            stego = spectrum.impose(pixels, original, change, band)
-            shortfall = self._shortfall(stego, window, header, frame, bits)
-            if shortfall <= 0 and self._holds(stego, header, message):
+        for attempt, stego in enumerate(self._attempts(picture, payload, key), 1):
+            if stego is not None and self._holds(stego, HeaderBand(key), message):
                 check = partial(self._check_file, key, message)
                 return StegoImage(picture.with_colour(stego), attempts=attempt, check_lossy=check)
-            if strength == MAX_STRENGTH:
-                break
-            strength = min(MAX_STRENGTH, strength * math.exp(0.03 + _STRENGTH_SLOPE * max(0, shortfall)))
         raise CapacityError(
             "Even at full strength this cover loses the message to JPEG or WebP, which distort its hard "
             "edges or saturated areas: try a shorter message, or a photograph."
@@ -105,6 +88,29 @@ class RobustCodec(Codec):
             if not search_crops:
                 raise
             return reception.read_cropped()
+
+    def _attempts(self, picture: Picture, payload: Payload, key: Key) -> Iterator[Pixels | None]:
+        """Ever stronger carriers, with None for each that the trial codecs spoil."""
+        # The centre has less area, so only a message with strength to spare goes there.
+        window = CENTRE if len(payload.data) <= CENTRE_BYTES and _area_share(picture) >= 0.5 else WHOLE
+        frame, header = Frame.fresh(key, CARRIER, payload), HeaderBand(key)
+        bits = frame.encode(payload, self.settings.body_values(frame))
+        band = self.settings.band(round((HEADER_VALUES + len(bits)) / window.area) - HEADER_VALUES)
+        for headroom in _HEADROOMS:
+            pixels = spectrum.with_headroom(picture.colour, headroom)
+            original = spectrum.analyse(pixels, self.settings.side)
+            reception = Reception(self.settings, header, original, picture.size)
+            refuse_old_message(reception, search_crops=len(payload.data) > _ERASING_BYTES)
+            strength = _area_share(picture) ** (-1 / 6)
+            while True:
+                step = strength * self.settings.step(len(bits))
+                change = self._change(original, window, header, frame, bits, step)
+                stego = spectrum.impose(pixels, original, change, band)
+                shortfall = self._shortfall(stego, window, header, frame, bits)
+                yield stego if shortfall <= 0 else None
+                if strength == MAX_STRENGTH:
+                    break
+                strength = min(MAX_STRENGTH, strength * math.exp(0.03 + _STRENGTH_SLOPE * max(0, shortfall)))
 
     def _change(
         self, original: Floats, window: Window, header: HeaderBand, frame: Frame, bits: Bits, step: float

@@ -14,10 +14,10 @@ from stegokit.arrays import Floats
 from stegokit.images import Pixels
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+HEADROOM = 2  # levels
 _STRIP_PIXELS = 2**16
 _SKETCH_ROWS = 256  # the fewest that keep fine texture from folding into the header's frequencies
 _SKETCH_FREQUENCIES = 128  # the centre's header draws on more than its own
-_HEADROOM = 2
 _OVERSHOOT = 2.4  # fitted to JPEG and WebP on overexposed training photographs
 _CORRECTIONS = 4
 _CLOSE_ENOUGH = 0.1  # of the change's own size
@@ -74,9 +74,9 @@ def from_thumbnail(thumbnail: Floats) -> Floats:
     return np.asarray(basis @ thumbnail @ basis.T / len(thumbnail), np.float32)
 
 
-def with_headroom(pixels: Pixels) -> Pixels:
+def with_headroom(pixels: Pixels, levels: int = HEADROOM) -> Pixels:
     """Pure white and black step inwards, so that a change can go either way."""
-    return pixels.clip(_HEADROOM, 255 - _HEADROOM)
+    return pixels.clip(levels, 255 - levels)
 
 
 def impose(pixels: Pixels, spectrum: Floats, change: Floats, band: NDArray[np.intp]) -> Pixels:
@@ -134,7 +134,7 @@ def _unclipped(pixels: Pixels, strip: slice) -> Floats:
     clipped = np.flatnonzero((part == 0) | (part == 255))
     offsets = channels * (strip.start * width + 2 * np.array([[-1], [1], [-width], [width]]))
     gap = samples[clipped] - pixels.take(clipped + offsets, mode="clip").mean(axis=0, dtype=np.float32)
-    samples[clipped] += _OVERSHOOT * np.copysign(np.sqrt((np.abs(gap) - _HEADROOM).clip(min=0)), gap)
+    samples[clipped] += _OVERSHOOT * np.copysign(np.sqrt((np.abs(gap) - HEADROOM).clip(min=0)), gap)
     return samples.reshape(-1, width, channels)
 
 

@@ -112,8 +112,16 @@ def test_an_overexposed_cover_gets_the_strength_it_needs_or_a_refusal(robust, ke
     assert stego.attempts > 1
     assert robust.extract(recompress(stego.pixels, "JPEG", 50), key) == message
     monkeypatch.setattr("stegokit.photo.robust.MAX_STRENGTH", 1.0)
+    monkeypatch.setattr("stegokit.photo.robust._HEADROOMS", (spectrum.HEADROOM,))
     with pytest.raises(CapacityError, match="saturated areas"):
         robust.embed(message, key, glaring)
+
+
+def test_a_drawing_in_saturated_colours_is_given_more_headroom(robust, key, rng, seeded_nonces):
+    drawing = np.kron(rng.integers(2, size=(128, 128, 3)), np.full((2, 2, 1), 255)).astype(np.uint8)
+    stego = robust.embed(b"drawn", key, drawing)
+    assert np.median(stego.pixels[drawing == 0]) > 2 * spectrum.HEADROOM
+    assert robust.extract(stego.to_bytes("jpg"), key) == b"drawn"
 
 
 def test_covers_that_cannot_be_robust_are_refused_with_the_reason(robust, key, photo):
