@@ -1,4 +1,4 @@
-"""The quick start and the usage page run as they are printed."""
+"""The manual's examples run as they are printed."""
 
 import re
 import shlex
@@ -7,27 +7,58 @@ from pathlib import Path
 
 import pytest
 
+import stegokit
 from stegokit.bench.sample import SAMPLE_PHOTO
 from stegokit.cli import main
 
 ROOT = Path(__file__).parents[1]
+SECRET = b"\0secret"
 
 
-@pytest.mark.parametrize("language", ["python", "sh"])
-@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
-def test_the_examples_run(page, language, tmp_path, monkeypatch):
-    code = "".join(
-        re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-    )
+@pytest.fixture(autouse=True)
+def _users_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(SAMPLE_PHOTO, "photo.jpg")
     Path("photos").mkdir()
     shutil.copy(SAMPLE_PHOTO, "photos")
-    Path("secret.bin").write_bytes(b"\0secret")
-    if language == "python":
-        assert "assert stegokit.extract" in code
-        exec(code, {})
-    else:
-        for command in re.findall(r"^stegokit (.*)", code, re.MULTILINE):
-            assert main(shlex.split(command, comments=True)) == 0, command
-        assert Path("found.bin").read_bytes() == b"\0secret"
+    Path("secret.bin").write_bytes(SECRET)
+
+
+def first_example(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)[0]
+
+
+def commands(page):
+    lines = re.findall(r"^stegokit (.*)", first_example(page, "sh"), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("page", "carrier"),
+    [
+        ("README.md", "out.png"),
+        ("docs/usage.md", "out.png"),
+        ("docs/glow.md", "wide.png"),
+        ("docs/text.md", "note.txt"),
+    ],
+)
+def test_the_python_runs(page, carrier):
+    names = {}
+    exec(first_example(page, "python"), names)
+    assert stegokit.extract(carrier, names["key"]) == b"meet at noon"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/text.md"])
+def test_the_commands_run(page):
+    for command in commands(page):
+        assert main(command) == 0, command
+    assert Path("found.bin").read_bytes() == SECRET
+
+
+def test_the_training_commands_run_when_given_a_head_start(photo_folder):
+    shutil.copy(ROOT / "train/recipes/clpstnet.toml", "mine.toml")
+    shutil.copytree(photo_folder, "my-photos")
+    train, *rest = commands("docs/training.md")
+    for command in ([*train, "--from", "clpstnet", "--steps", "1"], *rest):
+        assert main(command) == 0, command
+    assert Path("found.bin").read_bytes() == SECRET
