@@ -51,7 +51,7 @@ class Figures:
 
     def _coder(self, **options: Any) -> dict[str, float]:
         before = text_yardstick(1, clock=time.process_time)
-        texts, embed, extract = self._trips(50 if self.is_vae else 24, _MESSAGE_BYTES, **options)
+        texts, embed, extract = self._trips(50, _MESSAGE_BYTES, **options)
         yardstick, bits = (before + text_yardstick(1, clock=time.process_time)) / 2, 8 * _MESSAGE_BYTES
         figures = {
             "net bits a word": bits * len(texts) / sum(len(text.split()) for text in texts),
