@@ -2,6 +2,7 @@
 
 Every candidate unit has a keyed exponential clock that runs at the speed of its probability, and the first
 to ring is written (Gumbel-max sampling). The winner lies close to the point, and so tells where that is.
+Stretching what is left unknown over the whole circle is posterior matching (Shayevitz and Feder, 2011).
 """
 
 from typing import NamedTuple
@@ -38,12 +39,16 @@ class RaceWriter:
         while True:
             ids, odds = pen.odds()
             # The opening is sampled freely. It is the nonce: no two texts under one key share their places.
-            index = race(ids, odds) if track.racing else pen.draw(odds)
+            index = race(ids, odds) if track.racing and self._has_fresh_places() else pen.draw(odds)
             token = int(ids[index])
             ended = pen.put(token, odds[index])
             self._follow(self._tokens.pieces[token])
             if ended and track.delivered():
                 return pen.text
+
+    def _has_fresh_places(self) -> bool:
+        """A word that fills its block keeps its places as it grows, while the point moves."""
+        return self._tokens.whole_words or len(self._splitter.open_word.encode()) < UNIT_BYTES
 
     def _follow(self, piece: str) -> None:
         lengthens, units = self._splitter.take(piece)

@@ -30,8 +30,8 @@ def decode_text(data: bytes) -> str:
         return data.decode("utf-16", "replace")
     try:
         return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    except UnicodeDecodeError as error:  # perhaps only in a signature that another program added
+        return error.object[: error.start].decode() + error.object[error.start :].decode("cp1252", "replace")
 
 
 def plain_punctuation(text: str) -> str:

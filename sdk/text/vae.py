@@ -17,7 +17,7 @@ from stegokit.text.pen import Pen, Tokens
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.receiver import TextSource, read_text
 from stegokit.text.sealing import Payload
-from stegokit.text.units import MARKS, SENTENCE_ENDS
+from stegokit.text.units import MARKS, SENTENCE_ENDS, reads_alike_everywhere
 from stegokit.text.vocabulary import LINE_END, Vocabulary
 from stegokit.text.wordpiece import WordPiece
 
@@ -90,7 +90,8 @@ class VaeCodec(TextCodec):
         """Added to the logits: bars what the receiver could not read back, and applies the recipe's taste."""
         writable, bias = self.vocabulary.writable, np.full(len(self.vocabulary.words), -np.inf, np.float32)
         for word in writable.keys() - set(self.settings.avoid):
-            bias[writable[word]] = log(self.settings.damp.get(word, 1))
+            if reads_alike_everywhere(self.vocabulary.words[writable[word]]):
+                bias[writable[word]] = log(self.settings.damp.get(word, 1))
         return bias
 
     @cached_property

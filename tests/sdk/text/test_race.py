@@ -10,6 +10,7 @@ from stegokit.text.pen import Pen, StuckError, Tokens
 from stegokit.text.race_reader import RaceReader
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.sealing import Payload
+from stegokit.text.track import Track
 from stegokit.text.units import reads_alike_everywhere, split_units
 
 WORDS = [" .", *(f" w{number}" for number in range(60))]
@@ -89,6 +90,22 @@ def test_pairs_of_subword_tokens_are_exact_samples(key):
     weights = np.append(pen.weights[: len(PIECES)], pen.weights[len(PIECES) :].sum())
     pairs = np.bincount(kinds[:-1] * len(weights) + kinds[1:], minlength=len(weights) ** 2)
     assert fit(pairs, np.outer(weights, weights).ravel()) > 0.001
+
+
+def test_no_place_races_against_two_points(key, monkeypatch):
+    """What is left of a clock is exponential only if the clock is the same one."""
+    seen, clocks = {}, Track.clocks
+
+    def watched(track, blocks, back=0):
+        places, found = clocks(track, blocks, back)
+        seen.setdefault(places[0], set()).add(str(found[0]))
+        return places, found
+
+    monkeypatch.setattr(Track, "clocks", watched)
+    pen = subwords()
+    write(pen, np.random.default_rng(0).bytes(700), key)
+    assert " counterrevolutionsb" in pen.text
+    assert max(map(len, seen.values())) == 1
 
 
 def test_a_frame_may_end_on_either_side_of_a_segment_boundary_with_text_below(key):

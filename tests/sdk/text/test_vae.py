@@ -24,6 +24,7 @@ JOURNEYS = {
     "saved with a byte-order mark": lambda text: text.encode("utf-8-sig"),
     "saved as UTF-16": lambda text: text.encode("utf-16"),
     "saved as code page 1252": lambda text: text.replace("'", "\u2019").encode("cp1252"),
+    "signed in another encoding": lambda text: text.encode("utf-8-sig") + "\nZoë".encode("cp1252"),
     "upper case": str.upper,
     "title case": str.title,
     "curly quotes": lambda text: "\u201c" + text.replace("'", "\u2019") + "\u201d",
