@@ -34,6 +34,8 @@ def test_clean(raw, cleaned):
         ("a.csv", CSV.encode()),
         ("a.csv", f"sep=,\nSurvey; 2024\n\n{CSV}".encode()),
         ("a.csv", "text;id\r\nIt's a café, isn't it?;1\r\nYes.;2\r\n".encode("cp1252")),
+        ("a.csv", f"Review,\n{CSV}".encode()),
+        ("a.csv", "\n".join(["text", *LINES]).encode()),
         ("a.csv.gz", gzip.compress(CSV.replace("\n", "\r\n").encode("utf-8-sig"))),
         ("a.jsonl", b'{"id": 1, "review": "It\'s a caf\\u00e9, isn\'t it?"}\r\n\n"Yes."\n'),
     ],
@@ -49,6 +51,7 @@ def test_every_format_gives_the_same_lines(tmp_path, name, data):
     ("name", "data", "advice"),
     [
         ("a.csv", b"id,words\n1,Yes.", "`column` to one of id, words"),
+        ("a.csv", b"id,kind,words\n1,comment,Yes.\n2,post,No.", "`column` to one of id, kind, words"),
         ("a.jsonl", b'"Yes."\n\n{', "a.jsonl: line 3"),
         ("a.jsonl", b"[1]", "JSON object"),
         ("a.txt.gz", b"plain", "Cannot read"),

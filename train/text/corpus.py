@@ -9,7 +9,6 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping
-from itertools import islice, product
 from pathlib import Path
 
 from stegokit.errors import InputError
@@ -17,6 +16,7 @@ from stegokit.text.units import decode_text, plain_punctuation
 
 _FORMATS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _TEXT_FIELDS = ("text", "sentence", "content", "body", "review", "tweet", "comment", "article", "headline")
+_DELIMITERS = "\t,;"  # tab first, so that a single column keeps its commas. Much of Europe uses semicolons
 _TITLE_LINES = 10  # that may stand above a table's header
 _HELD_OUT_ONE_IN = 100
 _TEST_SPLIT = re.compile(r"(?<![a-z])test(?![a-z])", re.IGNORECASE)
@@ -90,13 +90,18 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
 
 
 def _table(text: str, column: str | None) -> Iterator[dict[str, str]]:
-    """The header is the first line that names the text's column. Much of Europe separates with semicolons."""
-    lines = io.StringIO(text, newline="").readlines()
-    for top, delimiter in product(range(min(_TITLE_LINES, len(lines))), ",;\t"):
-        names = next(csv.reader([lines[top]], delimiter=delimiter))
-        if {name.strip().lower() for name in names}.intersection(_wanted(column)):
-            return csv.DictReader(islice(lines, top, None), delimiter=delimiter)
-    return csv.DictReader(lines, delimiter=max(",;\t", key=text.partition("\n")[0].count))
+    """The header is the widest line that names the text's column and has only titles above it."""
+    lines, headers = io.StringIO(text, newline="").readlines(), []
+    for delimiter in _DELIMITERS:
+        for top, line in enumerate(lines[:_TITLE_LINES]):
+            names = {name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter))} - {""}
+            if names.intersection(_wanted(column)):
+                headers.append((len(names), top, delimiter))
+            if len(names) > 1:
+                break
+    unnamed = 0, 0, max(_DELIMITERS, key=text.partition("\n")[0].count)
+    _, top, delimiter = max(headers, key=lambda header: header[0], default=unnamed)
+    return csv.DictReader(lines[top:], delimiter=delimiter)
 
 
 def _json_lines(text: str, column: str | None) -> Iterator[str]:
