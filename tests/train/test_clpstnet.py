@@ -25,11 +25,12 @@ def test_the_paper_preset_is_about_the_published_size():
     assert sizes == pytest.approx([21.3e6, 1.0e6], rel=0.07)
 
 
-def test_every_weight_of_the_paper_preset_is_trained(photo_folder, rng):
+def test_the_paper_presets_loss_reaches_every_weight(photo_folder, rng):
     task = build_task(load_recipe("paper", crop=16, batch_size=2))
     task.load_data(photo_folder)
     task(task.batch(0, rng), 0).total.backward()
     assert all(each.grad.isfinite().all() for each in task.parameters())
+    assert all(each.grad.any() for each in task.model["decoder"].parameters() if each.ndim == 4)
 
 
 def test_ssim_matches_its_definition(photo, rng):
