@@ -26,7 +26,7 @@ class WritingRecipe(Record):
     min_p: float = Field(0.0, ge=0, lt=1)
     like_strength: NonNegativeFloat = 5.5  # how far from the prior `like` moves the latent
     avoid: str = ""  # words that are never written
-    damp: dict[str, PositiveFloat] = Field(default_factory=dict)  # factors on the odds of overused words
+    damp: dict[str, PositiveFloat] = Field(default_factory=dict)  # factors on the odds of words and marks
 
 
 class TextRecipe(Recipe):
