@@ -25,6 +25,15 @@ def seeded_nonces(monkeypatch):
     monkeypatch.setattr(secrets, "token_bytes", np.random.default_rng(1).bytes)
 
 
+@pytest.fixture
+def seeded_sender(monkeypatch):
+    """A sender seeds itself from the system. Here each gets the next of a fixed series."""
+    seeds, fresh = np.random.SeedSequence(0), np.random.default_rng
+    monkeypatch.setattr(
+        np.random, "default_rng", lambda seed=None: fresh(seeds.spawn(1)[0] if seed is None else seed)
+    )
+
+
 @pytest.fixture(scope="session")
 def key():
     return stegokit.Key(bytes(range(32)))

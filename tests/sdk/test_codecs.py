@@ -4,6 +4,7 @@ import multiprocessing
 import pickle
 import shutil
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +14,10 @@ from stegokit.bench.soak import soak
 from stegokit.registry import model_folder, shipped_models
 from stegokit.text.pen import StuckError
 
+MODELS = [*shipped_models(), Path(__file__).parents[1] / "frozen/bundles/own-causal"]
 
-@pytest.fixture(scope="module", params=shipped_models())
+
+@pytest.fixture(scope="module", params=MODELS, ids=lambda model: Path(model).name)
 def codec(request):
     return stegokit.load(request.param, engine="cpu", threads=3)
 
@@ -39,7 +42,7 @@ def test_a_batch_that_does_not_add_up_is_refused(codec, key, photo):
 
 def test_every_codec_works_in_another_process_and_its_carrier_holds_no_secret(key, photo):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        for codec in map(stegokit.load, shipped_models()):
+        for codec in map(stegokit.load, MODELS):
             where = {"cover": photo} if codec.takes_cover else {}
             stego = pool.submit(codec.embed, b"the secret", key, **where).result()
             assert codec.extract(stego, key) == b"the secret"
