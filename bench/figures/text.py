@@ -24,6 +24,7 @@ from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.text.corpus import SENTENCE_BREAK, read_lines
 
 _MESSAGE_BYTES = 128
+_ROUNDS, _TEXTS_A_ROUND = 20, 3
 _DOMAINS = ("everyday", "social-reddit", "social-tweets", "news-wikinews", "news-wikipedia", "reviews-imdb")
 
 
@@ -50,9 +51,13 @@ class Figures:
         return texts, (middle - start) / count, (time.process_time() - middle) / count
 
     def _coder(self, **options: Any) -> dict[str, float]:
-        before = text_yardstick(1, clock=time.process_time)
-        texts, embed, extract = self._trips(50, _MESSAGE_BYTES, **options)
-        yardstick, bits = (before + text_yardstick(1, clock=time.process_time)) / 2, 8 * _MESSAGE_BYTES
+        # Memory speed drifts on a shared machine, so the yardstick is timed all through the run.
+        texts, timings = [], []
+        for _ in range(_ROUNDS):
+            written, *seconds = self._trips(_TEXTS_A_ROUND, _MESSAGE_BYTES, **options)
+            texts += written
+            timings.append([*seconds, text_yardstick(1, clock=time.process_time)])
+        (embed, extract, yardstick), bits = np.mean(timings, axis=0), 8 * _MESSAGE_BYTES
         figures = {
             "net bits a word": bits * len(texts) / sum(len(text.split()) for text in texts),
             "embed seconds": embed,
