@@ -24,10 +24,12 @@ _READ_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 _COLOUR_CHUNKS = {b"gAMA": "gamma", b"cHRM": "chromaticity", b"sRGB": "srgb"}
 _GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L")
-# Pillow brings these depths to 8 bits, but not the colour that stands for transparency.
+# Pillow brings these depths to 8 bits, but not always the colour that stands for transparency.
+# A widened grey repeats its bits, so the lowest give it either way.
 _TRANSPARENT_IN_8_BITS: dict[object, Callable[[Any], object]] = {
-    "L;2": lambda shade: 85 * shade,
-    "L;4": lambda shade: 17 * shade,
+    "1": lambda shade: 255 * (shade & 1),
+    "L;2": lambda shade: 85 * (shade & 3),
+    "L;4": lambda shade: 17 * (shade & 15),
     "RGB;16B": lambda colour: tuple(value >> 8 for value in colour),
 }
 
@@ -161,7 +163,10 @@ def _from_image(image: Image.Image) -> Picture:
     # Pillow opens 16-bit files of these formats in its 32-bit mode.
     if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
         raise InputError("32-bit pictures have no fixed range: convert this one to 8 or 16 bits.")
-    stored_as = image.tile[0].args if isinstance(image, PngImageFile) and image.tile else None
+    # The raw mode may come with a flag for interlacing.
+    stored_as = (
+        np.asarray(image.tile[0].args).item(0) if isinstance(image, PngImageFile) and image.tile else None
+    )
     image.load()
     if stored_as in _TRANSPARENT_IN_8_BITS and "transparency" in image.info:
         image = image.copy()

@@ -53,9 +53,9 @@ def test_16_bit_grey_is_scaled_and_stays_grey():
     assert read_picture(file).colour.tolist() == [[[0], [100], [255]]]
 
 
-def png(depth, colour_type, row, **chunks):
+def png(depth, colour_type, row, interlace=0, **chunks):
     """Two pixels, in forms that Pillow reads but does not write."""
-    header = struct.pack(">IIBBBBB", 2, 1, depth, colour_type, 0, 0, 0)
+    header = struct.pack(">IIBBBBB", 2, 1, depth, colour_type, 0, 0, interlace)
     file = io.BytesIO()
     file.write(b"\x89PNG\r\n\x1a\n")
     for name, data in {"IHDR": header, **chunks, "IDAT": zlib.compress(b"\0" + row), "IEND": b""}.items():
@@ -63,13 +63,17 @@ def png(depth, colour_type, row, **chunks):
     return file.getvalue()
 
 
-@pytest.mark.parametrize(
-    "file",
-    [png(4, 0, b"\x5f", tRNS=b"\0\x05"), png(16, 4, b"\x55\x55\0\0" + b"\xff" * 4)],
-    ids=["4-bit", "16-bit"],
-)
-def test_transparent_grey_of_any_depth(file):
-    picture = read_picture(file)
+@pytest.mark.parametrize("depth", [1, 2, 4])
+def test_any_shade_of_a_shallow_grey_may_be_the_transparent_one(depth):
+    for shade in range(2**depth):
+        row = bytes([(shade << depth | shade ^ 1) << 8 - 2 * depth])
+        assert read_picture(png(depth, 0, row, tRNS=bytes([0, shade]))).alpha.tolist() == [[0, 255]]
+
+
+@pytest.mark.parametrize("interlace", [0, 1])
+def test_16_bit_grey_with_alpha_stays_grey(interlace):
+    # Interlaced, the second pixel starts a row of its own.
+    picture = read_picture(png(16, 4, b"\x55\x55\0\0" + bytes(interlace) + b"\xff" * 4, interlace))
     assert (picture.colour.tolist(), picture.alpha.tolist()) == ([[[85], [255]]], [[0, 255]])
 
 
