@@ -1,19 +1,19 @@
-"""Reading pictures as a viewer shows them, and writing carriers."""
+"""Pictures, read from a path, a file's bytes, a PIL image or an array."""
 
 import io
 import os
 import struct
-from collections.abc import Callable
+import threading
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, Protocol, runtime_checkable
+from typing import BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
-from PIL.PngImagePlugin import PngImageFile
+from PIL import Image, UnidentifiedImageError
 
 from stegokit.errors import InputError
 from stegokit.files import PathName, as_path, read_file
+from stegokit.viewing import as_shown, colour_chunks
 
 Pixels = NDArray[np.uint8]
 
@@ -22,16 +22,7 @@ MAX_FILE_BYTES = 2**30
 # Pillow knows more, but some start other programs and none is a usual way to keep a photograph.
 _READ_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
-_COLOUR_CHUNKS = {b"gAMA": "gamma", b"cHRM": "chromaticity", b"sRGB": "srgb"}
-_GREY_MODES = ("1", "L", "LA", "La", "I", "I;16", "I;16B", "I;16L")
-# Pillow brings these depths to 8 bits, but not always the colour that stands for transparency.
-# A widened grey repeats its bits, so the lowest give it either way.
-_TRANSPARENT_IN_8_BITS: dict[object, Callable[[Any], object]] = {
-    "1": lambda shade: 255 * (shade & 1),
-    "L;2": lambda shade: 85 * (shade & 3),
-    "L;4": lambda shade: 17 * (shade & 15),
-    "RGB;16B": lambda colour: tuple(value >> 8 for value in colour),
-}
+_CALLERS_IMAGES = threading.Lock()  # one that is not yet loaded has a file, which threads cannot share
 
 
 @dataclass(frozen=True)
@@ -53,8 +44,11 @@ class Picture:
     def with_colour(self, colour: Pixels) -> "Picture":
         return replace(self, colour=colour)
 
+    def layers(self) -> Pixels:
+        return self.colour if self.alpha is None else np.dstack([self.colour, self.alpha])
+
     def to_image(self) -> Image.Image:
-        layers = self.colour if self.alpha is None else np.dstack([self.colour, self.alpha])
+        layers = self.layers()
         image = Image.fromarray(layers[..., 0] if layers.shape[2] == 1 else layers)
         if self.icc_profile:
             image.info["icc_profile"] = self.icc_profile
@@ -81,9 +75,10 @@ def read_picture(source: ImageSource) -> Picture:
     name = source if isinstance(source, str | os.PathLike) else "The picture"
     try:
         if isinstance(source, Image.Image):
-            return replace(_from_image(source), colour_chunks=_colour_chunks(source))
+            with _CALLERS_IMAGES:
+                return _from_image(source)
         with _open(source) as file, Image.open(file, formats=_formats_for(file, name)) as image:
-            return replace(_from_image(image), colour_chunks=_colour_chunks(image))
+            return _from_image(image)
     except InputError:
         raise
     except UnidentifiedImageError as error:
@@ -133,15 +128,6 @@ def _formats_for(file: BinaryIO, name: PathName) -> tuple[str, ...]:
     return ("HEIF",)
 
 
-def _colour_chunks(image: Image.Image) -> tuple[tuple[bytes, bytes], ...]:
-    stated = {name: np.ravel(image.info.get(field, ())) for name, field in _COLOUR_CHUNKS.items()}
-    return tuple(
-        (name, (values.astype("u1") if name == b"sRGB" else np.rint(values * 1e5).astype(">u4")).tobytes())
-        for name, values in stated.items()
-        if values.size
-    )
-
-
 def _from_array(array: Pixels, icc_profile: bytes | None = None) -> Picture:
     layers = array[..., None] if array.ndim == 2 else array
     if array.dtype != np.uint8 or layers.ndim != 3 or not 1 <= layers.shape[2] <= 4:
@@ -157,49 +143,4 @@ def _from_array(array: Pixels, icc_profile: bytes | None = None) -> Picture:
 
 def _from_image(image: Image.Image) -> Picture:
     check_size(*image.size)
-    # A phone's JPEG often carries a second picture, such as a gain map, which viewers do not play.
-    if getattr(image, "is_animated", False) and image.format != "MPO":
-        raise InputError(f"This {image.format} is animated or has several pages: save one frame as a still.")
-    # Pillow opens 16-bit files of these formats in its 32-bit mode.
-    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
-        raise InputError("32-bit pictures have no fixed range: convert this one to 8 or 16 bits.")
-    # The raw mode may come with a flag for interlacing.
-    stored_as = (
-        np.asarray(image.tile[0].args).item(0) if isinstance(image, PngImageFile) and image.tile else None
-    )
-    image.load()
-    if stored_as in _TRANSPARENT_IN_8_BITS and "transparency" in image.info:
-        image = image.copy()
-        image.info["transparency"] = _TRANSPARENT_IN_8_BITS[stored_as](image.info["transparency"])
-    if image.getexif().get(0x0112, 1) != 1:
-        image = ImageOps.exif_transpose(image)
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith("I"):
-        return _from_array(_narrowed(image), profile)
-    if image.mode == "CMYK":
-        return _from_array(np.asarray(_cmyk_to_rgb(image, profile)))
-    grey = image.mode in _GREY_MODES or stored_as == "LA;16B"  # which Pillow opens as RGBA
-    mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
-    return _from_array(np.asarray(image if image.mode == mode else image.convert(mode)), profile)
-
-
-def _narrowed(image: Image.Image) -> Pixels:
-    """Scale 16-bit grey, which Pillow's own conversion would clip."""
-    wide = np.asarray(image)
-    grey = ((wide.clip(0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
-    if "transparency" not in image.info:
-        return grey
-    return np.dstack([grey, (wide != image.info["transparency"]).astype(np.uint8) * 255])
-
-
-def _cmyk_to_rgb(image: Image.Image, profile: bytes | None) -> Image.Image | None:
-    if not profile:
-        return image.convert("RGB")
-    from PIL import ImageCms
-
-    try:
-        return ImageCms.profileToProfile(
-            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
-    except ImageCms.PyCMSError as error:
-        raise InputError(f"The picture's CMYK colour profile is damaged: {error}.") from error
+    return replace(_from_array(*as_shown(image)), colour_chunks=colour_chunks(image))

@@ -68,8 +68,8 @@ class StegoImage:
 
     @property
     def pixels(self) -> Pixels:
-        """The colour channels, height by width by one or three, read-only."""
-        view = self.picture.colour.view()
+        """Height by width by channels, with any alpha last. Read-only."""
+        view = self.picture.layers().view()
         view.flags.writeable = False
         return view
 
@@ -87,8 +87,10 @@ class StegoImage:
         for chunk in self.picture.colour_chunks:
             chunks.add(*chunk)
         options = {"pnginfo": chunks, **_LOSSLESS_OPTIONS.get(name, {"quality": _LOSSY_QUALITY})}
+        # WebP stores grey as colour, which a grey profile cannot describe.
+        profile = b"" if name == "WEBP" and self.picture.colour.shape[2] == 1 else self.picture.icc_profile
         try:
-            self.picture.to_image().save(file, name, icc_profile=self.picture.icc_profile, **options)
+            self.picture.to_image().save(file, name, icc_profile=profile, **options)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot save this picture as {name}: {error}.") from error
         if name in LOSSY_FORMATS and self._check_lossy is not None:

@@ -2,10 +2,11 @@ import io
 import struct
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 from PIL.PngImagePlugin import putchunk
 
 from stegokit import InputError, images
@@ -48,6 +49,49 @@ def test_orientation_is_applied_the_profile_kept_and_other_metadata_dropped(phot
     assert b"Camera maker" not in file
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("format", ["PNG", "TIFF"])
+def test_every_orientation(photo, format, orientation):
+    image = Image.fromarray(photo[:20, :30])
+    image.getexif()[0x0112] = orientation
+    picture = read_picture(saved(image, format, exif=image.getexif()))
+    assert np.array_equal(picture.colour, ImageOps.exif_transpose(image))
+
+
+def test_faulty_metadata_is_ignored_as_by_a_viewer():
+    turned, software_as_a_fraction = (0x112, 3, 1, 6), (0x131, 5, 1, 38)
+    exif = struct.pack("<IHHHIIHHIIIII", 8, 2, *turned, *software_as_a_fraction, 0, 1, 2)
+    assert read_picture(saved(Image.new("RGB", (6, 4)), "JPEG", exif=b"Exif\0\0II*\0" + exif)).size == (4, 6)
+    assert read_picture(png(8, 0, b"\1\2", eXIf=b"not EXIF", tEXt=b"gamma\0high")).size == (2, 1)
+
+
+def test_threads_may_share_an_image_that_is_not_yet_loaded(photo):
+    file = saved(Image.fromarray(photo), "PNG")
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(3):
+            pictures = pool.map(read_picture, [Image.open(io.BytesIO(file))] * 4)
+            assert all(np.array_equal(picture.colour, photo) for picture in pictures)
+
+
+def grey_tiff(depth, photometric, row):
+    """Two pixels, in forms that Pillow reads but does not write."""
+    tags = {256: 2, 257: 1, 258: depth, 262: photometric, 273: 8, 279: len(row)}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return b"II*\0" + struct.pack("<I4sH", 12, row, len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize("file", [grey_tiff(12, 1, b"\x55\x5f\xff"), grey_tiff(16, 0, b"\xaa\xaa\0\0")])
+def test_a_tiff_of_12_bits_or_with_white_as_zero_looks_the_same(file):
+    assert read_picture(file).colour.tolist() == [[[85], [255]]]
+
+
+def test_a_profile_is_dropped_with_the_colour_space_that_it_describes(photo):
+    assert read_picture(Image.fromarray(photo).convert("LAB")).icc_profile is None
+    grey = StegoImage(Picture(photo[..., :1], icc_profile=b"grey"), check_lossy=lambda file: None)
+    profiles = [read_picture(grey.to_bytes(format)).icc_profile for format in ("jpg", "webp")]
+    assert profiles == [b"grey", None]
+
+
 def test_16_bit_grey_is_scaled_and_stays_grey():
     file = saved(Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)), "PNG")
     assert read_picture(file).colour.tolist() == [[[0], [100], [255]]]
@@ -73,8 +117,9 @@ def test_any_shade_of_a_shallow_grey_may_be_the_transparent_one(depth):
 @pytest.mark.parametrize("interlace", [0, 1])
 def test_16_bit_grey_with_alpha_stays_grey(interlace):
     # Interlaced, the second pixel starts a row of its own.
-    picture = read_picture(png(16, 4, b"\x55\x55\0\0" + bytes(interlace) + b"\xff" * 4, interlace))
-    assert (picture.colour.tolist(), picture.alpha.tolist()) == ([[[85], [255]]], [[0, 255]])
+    image = Image.open(io.BytesIO(png(16, 4, b"\x55\x55\0\0" + bytes(interlace) + b"\xff" * 4, interlace)))
+    for _ in range(2):  # as by `capacity` and then `embed`
+        assert read_picture(image).layers().tolist() == [[[85, 0], [255, 255]]]
 
 
 def test_a_transparent_colour_of_16_bits():

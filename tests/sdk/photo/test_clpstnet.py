@@ -90,8 +90,10 @@ def test_a_short_message_keeps_out_of_smooth_areas(clpstnet, key, rng, length, t
     cover = np.full((200, 200, 4), 255, np.uint8)
     cover[:, 100:, :3] = rng.integers(100, 140, (200, 100, 3))
     cover[:transparent_rows, :, 3] = 0
-    changed = clpstnet.embed(rng.bytes(length), key, cover).pixels != cover[..., :3]
+    pixels = clpstnet.embed(message := rng.bytes(length), key, cover).pixels
+    changed = pixels[..., :3] != cover[..., :3]
     assert changed[:, :100].sum() < 0.05 * changed.sum()
+    assert clpstnet.extract(pixels, key) == message
 
 
 @pytest.mark.parametrize("length", [2277, 2278, 2279])
