@@ -9,7 +9,7 @@ from importlib import import_module
 import click
 
 from stegokit.cli.notices import engine_notices
-from stegokit.errors import NoMessageError, StegoError
+from stegokit.errors import InputError, NoMessageError, StegoError
 
 _NAMES = (
     "keygen",
@@ -34,6 +34,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return getattr(import_module(f"{__name__}.{name}"), name) if name in _NAMES else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError as error:  # click would make this status 1, which means "no message"
+            raise InputError(f"Cannot write the output: {error.strerror}.") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -57,6 +57,7 @@ def embed(
     """
     many = any(path and path.is_dir() for path in (source, cover))
     if many:
+        streams.check_standard_input(source, key_path, cover)
         output, suffix = folders.require_folder(output), kind and "." + kind.removeprefix(".")
     else:
         folders.refuse_for_one_file(json=as_json, format=kind)

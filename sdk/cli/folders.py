@@ -13,6 +13,8 @@ from stegokit.errors import InputError, NoMessageError, StegoError
 from stegokit.files import refuse_existing, write_file
 from stegokit.parallel import in_threads
 
+_HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
+
 
 class Job(NamedTuple):
     inputs: dict[str, Path]  # by the part that each plays
@@ -27,6 +29,7 @@ def files_in(folder: Path, output: Path) -> list[Path]:
         path
         for path in sorted(folder.rglob("*"))
         if path.is_file()
+        and path.name.lower() not in _HIDDEN_BY_WINDOWS
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not (results in path.resolve().parents and folder.resolve() in results.parents)
     ]

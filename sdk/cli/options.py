@@ -2,12 +2,21 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 
 from stegokit.runtime.engines import ENGINE_NAMES
 
-PATH = click.Path(path_type=Path)
+
+class _NamedPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # an unset shell variable, which would stand for the whole current folder
+            self.fail("the name is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _NamedPath(path_type=Path)
 
 engine = click.option("--engine", type=click.Choice(ENGINE_NAMES), default="auto", show_default=True)
 threads = click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: all]")

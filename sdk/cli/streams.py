@@ -27,16 +27,19 @@ def read_input(path: Path | None, limit: int) -> bytes:
     return read_file(path, limit) if path else read_limited(sys.stdin.buffer, limit, "The input")
 
 
+def check_standard_input(source: Path | None, *others: Path | None) -> None:
+    if source is None and any(each and _is_standard_input(each) for each in others):
+        raise InputError("Standard input can be read only once: name a file for each input but one.")
+
+
 def check_files(
     output: Path | None, force: bool, source: Path | None, *others: Path | None, model: str | None = None
 ) -> None:
     """Refuse before any work is done. Not even --force writes over one of the command's own inputs."""
-    inputs = [each for each in others if each]
-    if source is None and any(map(_is_standard_input, inputs)):
-        raise InputError("Standard input can be read only once: name a file for each input but one.")
+    check_standard_input(source, *others)
     if output is None or _is_device(output):
         return
-    inputs += [source] if source else []
+    inputs = [each for each in (source, *others) if each]
     inputs += model_folder(model).glob("*") if model else []
     if output.exists() and (
         _is_standard_input(output) or any(each.exists() and output.samefile(each) for each in inputs)
@@ -58,12 +61,9 @@ def _write_standard_output(data: bytes) -> None:
     if sys.stdout.isatty() and not _is_plain_text(data):
         raise InputError("The output is binary and would garble this terminal: give -o FILE, or redirect it.")
     rest = memoryview(data)
-    try:
-        while rest:  # with PYTHONUNBUFFERED, a write may take only a part
-            rest = rest[sys.stdout.buffer.write(rest) :]
-        sys.stdout.buffer.flush()
-    except OSError as error:  # click would turn a broken pipe into status 1, which means "no message"
-        raise InputError(f"Cannot write the output: {error.strerror}.") from error
+    while rest:  # with PYTHONUNBUFFERED, a write may take only a part
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
 
 
 def _is_device(path: Path) -> bool:

@@ -70,6 +70,8 @@ def test_binary_is_kept_off_a_terminal(run, monkeypatch):
         ("extract -k my.key secret.bin -o out.bin", "not an image"),
         ("embed -k my.key -m text-vae -i secret.bin -o out.png", "writes text"),
         ("embed -k /dev/stdin -c photo.jpg -o out.png", "only once"),
+        ("embed -k /dev/stdin -c . -o out", "only once"),
+        ("embed -k my.key --input= -m text-vae -o out.txt", "name is empty"),
         ("export clpstnet -o . --force", "current one"),
         ("export secret.bin -o out", "needs --data"),
         ("export . --data . -o . --force", "also the input"),
@@ -109,6 +111,11 @@ def test_standard_output_is_written_whole_or_fails(run, monkeypatch):
         assert (run("extract -k my.key out.png")[0], taken) == (0, Path("secret.bin").read_bytes())
         sys.stdout.buffer.write = Mock(side_effect=BrokenPipeError(errno.EPIPE, "Broken pipe"))
         assert run("extract -k my.key out.png")[0] == 2
+
+
+def test_a_report_into_a_closed_pipe_is_not_taken_for_no_message(run, monkeypatch):
+    monkeypatch.setattr("click.echo", Mock(side_effect=BrokenPipeError(errno.EPIPE, "Broken pipe")))
+    assert run("models")[0] == 2
 
 
 def test_force_overwrites(run):

@@ -12,6 +12,7 @@ def covers(run, photo):
     for name in ("a.png", "a.JPG", "deep/föto 1.jpg"):
         Image.fromarray(photo[:300, :300]).save(Path("covers", name))
     Path("covers/.DS_Store").touch()
+    Path("covers/Thumbs.db").touch()
 
 
 def contents(folder):
