@@ -45,7 +45,7 @@ class Key:
     @classmethod
     def from_text(cls, text: str) -> "Key":
         """Read the contents of a key file, as a secret store would hand them over."""
-        match = _KEY_TEXT.fullmatch(text.strip()) if isinstance(text, str) else None
+        match = _KEY_TEXT.fullmatch(text.removeprefix("\ufeff").strip()) if isinstance(text, str) else None
         if match is None:
             raise InputError(
                 f"This is not a key: expected {_PREFIX} and 64 hex digits, from `stegokit keygen`."

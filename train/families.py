@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from stegokit.errors import InputError
 from stegokit.files import PathName, read_file
+from stegokit.text.units import decode_text
 from stegokit.train.recipe import Recipe
 from stegokit.train.task import Task
 
@@ -35,9 +36,9 @@ def load_recipe(source: PathName, **changes: Any) -> Recipe:
     if not path.is_file():
         raise InputError(f"{source} is neither a recipe file nor one of {', '.join(shipped)}.")
     try:
-        fields = tomli.loads(read_file(path, 2**20).decode("utf-8-sig"))
-    except (UnicodeDecodeError, tomli.TOMLDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+        fields = tomli.loads(decode_text(read_file(path, 2**20)))
+    except tomli.TOMLDecodeError as error:
+        raise InputError(f"{path} is not TOML: {error}") from error
     return parse_recipe(fields | changes)
 
 

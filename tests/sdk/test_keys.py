@@ -22,7 +22,7 @@ def test_a_saved_key_is_private_and_loads(tmp_path, key):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_key_file_as_windows_saves_it(tmp_path, key, encoding):
     (tmp_path / "k").write_bytes(f" {key.to_text().upper()}\n".replace("\n", "\r\n").encode(encoding))
-    assert Key.load(tmp_path / "k") == key
+    assert Key.load(tmp_path / "k") == Key.from_text(f"\ufeff{key.to_text()}") == key
 
 
 def test_a_damaged_key_is_refused_without_being_shown(tmp_path, key):

@@ -70,8 +70,9 @@ def test_weights_of_another_shape_are_refused(photo_folder, tmp_path):
 
 def test_a_recipe_as_windows_saves_it_and_one_with_a_misspelling(tmp_path):
     text = (RECIPES / "paper.toml").read_text()
-    (tmp_path / "r.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert load_recipe(tmp_path / "r.toml") == load_recipe("paper")
+    for encoding in ("utf-8-sig", "utf-16", "cp1252"):
+        (tmp_path / "r.toml").write_text(f"# café\n{text}", encoding=encoding, newline="\r\n")
+        assert load_recipe(tmp_path / "r.toml") == load_recipe("paper")
     (tmp_path / "r.toml").write_text(text.replace("learning_rate", "lerning_rate"))
     with pytest.raises(InputError, match="lerning_rate"):
         load_recipe(tmp_path / "r.toml")

@@ -53,6 +53,7 @@ def test_every_format_gives_the_same_lines(tmp_path, name, data):
         ("a.csv", b"id,words\n1,Yes.", "`column` to one of id, words"),
         ("a.csv", b"id,kind,words\n1,comment,Yes.\n2,post,No.", "`column` to one of id, kind, words"),
         ("a.jsonl", b'"Yes."\n\n{', "a.jsonl: line 3"),
+        ("a.csv", b'id,text\n1,Yes.\n2,"No.\n3,Maybe.', "after line 2 has a stray quote"),
         ("a.jsonl", b"[1]", "JSON object"),
         ("a.txt.gz", b"plain", "Cannot read"),
         ("a.txt", b"\n123\n", "holds no text"),
@@ -62,6 +63,12 @@ def test_bad_files_are_named(tmp_path, name, data, advice):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=advice):
         read_lines(tmp_path / name)
+
+
+@pytest.mark.parametrize("first", ['"Go away.', '"Go," he said.', "Long. " * 30_000 + "End."], ids=len)
+def test_no_cell_of_a_tsv_spoils_the_others(tmp_path, first):
+    (tmp_path / "a.tsv").write_text(f"id\ttext\n1\t{first}\n2\tFine.\n")
+    assert read_lines(tmp_path) == [first, "Fine."]
 
 
 def test_a_column_can_be_named(tmp_path):

@@ -89,8 +89,9 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
-def _table(text: str, column: str | None) -> Iterator[dict[str, str]]:
+def _table(text: str, column: str | None) -> list[dict[str, str]]:
     """The header is the widest line that names the text's column and has only titles above it."""
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
     lines, headers = io.StringIO(text, newline="").readlines(), []
     for delimiter in _DELIMITERS:
         for top, line in enumerate(lines[:_TITLE_LINES]):
@@ -101,7 +102,14 @@ def _table(text: str, column: str | None) -> Iterator[dict[str, str]]:
                 break
     unnamed = 0, 0, max(_DELIMITERS, key=text.partition("\n")[0].count)
     _, top, delimiter = max(headers, key=lambda header: header[0], default=unnamed)
-    return csv.DictReader(lines[top:], delimiter=delimiter)
+    # Strictly, or a quote that is never closed would swallow the rows below.
+    rows = csv.DictReader(lines[top:], delimiter=delimiter, strict=True)
+    try:
+        return list(rows)
+    except csv.Error as error:
+        if delimiter == "\t":  # many programs write tabs and no quoting
+            return list(csv.DictReader(lines[top:], delimiter=delimiter, quoting=csv.QUOTE_NONE))
+        raise ValueError(f"the row after line {top + rows.line_num} has a stray quote.") from error
 
 
 def _json_lines(text: str, column: str | None) -> Iterator[str]:
