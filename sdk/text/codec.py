@@ -19,7 +19,7 @@ from stegokit.text.sealing import MAX_PAYLOAD_BYTES, Payload
 from stegokit.text.stretches import Register
 
 FLOAT_GRAPH, INT8_GRAPH = "step", "step-int8"
-_ATTEMPTS = 3
+ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class TextCodec(Codec):
     def _embed(self, message: bytes, key: Key, write: Callable[[Payload], str]) -> StegoText:
         require_key(key)
         payload = Payload(message, key)
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             try:
                 text = write(payload)
             except StuckError:

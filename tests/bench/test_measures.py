@@ -1,10 +1,14 @@
 import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+import stegokit
 from stegokit.bench.latency import measure
 from stegokit.bench.quality import psnr
+from stegokit.bench.text_quality import excess_surprisal
+from stegokit.text.pen import StuckError
 
 
 def test_percentiles_and_total_leave_out_the_first_call():
@@ -20,3 +24,12 @@ def test_percentiles_and_total_leave_out_the_first_call():
 def test_psnr_does_not_wrap_around():
     dark = np.zeros((4, 4, 3), np.uint8)
     assert psnr(dark, dark + 1) == psnr(dark + 1, dark) == pytest.approx(48.13, abs=0.01)
+
+
+def test_surprisal_outlasts_a_writer_that_is_stuck_once_but_not_always(key, monkeypatch, seeded_sender):
+    codec, stuck = stegokit.load("text-vae", engine="cpu", threads=1), Mock(side_effect=StuckError)
+    monkeypatch.setattr(codec, "pen", Mock(side_effect=[StuckError, *(codec.pen() for _ in range(4))]))
+    assert 3 < excess_surprisal(codec, key, b"hi", words=1)["race"] < 7
+    monkeypatch.setattr(codec, "pen", stuck)
+    with pytest.raises(StuckError):
+        excess_surprisal(codec, key, b"hi", words=1)
