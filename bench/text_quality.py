@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import numpy as np
 import torch
@@ -10,8 +9,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from stegokit.keys import Key
 from stegokit.text.causal import CausalCodec
-from stegokit.text.codec import ATTEMPTS
-from stegokit.text.pen import Pen, StuckError
+from stegokit.text.pen import Pen, restarting
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.sealing import Payload
 from stegokit.text.vae import VaeCodec
@@ -47,19 +45,14 @@ def excess_surprisal(codec: VaeCodec | CausalCodec, key: Key, message: bytes, wo
     def ordinary(pen: Pen) -> None:
         pen.write_freely(sum(lengths) // len(lengths))
 
-    def finished(write: Callable[[Pen], None]) -> Pen:
-        """A writer that gets stuck starts again, as it does in `embed`."""
-        for _ in range(ATTEMPTS):
-            with suppress(StuckError):
-                write(pen := codec.pen())
-                return pen
-        raise StuckError
-
     def rate(write: Callable[[Pen], None]) -> tuple[float, float]:
+        def bits_and_words() -> tuple[float, int]:
+            write(pen := codec.pen())
+            return pen.surprisal, len(pen.text.split())
+
         texts: list[tuple[float, int]] = []
         while len(texts) < 2 or sum(count for _, count in texts) < words:
-            pen = finished(write)
-            texts.append((pen.surprisal, len(pen.text.split())))
+            texts.append(restarting(bits_and_words))
         bits, counts = np.array(texts).T
         mean = bits.sum() / counts.sum()
         return mean, (bits - mean * counts).std(ddof=1) * len(texts) ** 0.5 / counts.sum()

@@ -14,7 +14,7 @@ from stegokit.keys import Key
 from stegokit.text.byte_pairs import TOKENS_FILE, BytePairs
 from stegokit.text.codec import StegoText, TextCodec, WriterSettings
 from stegokit.text.context import Context
-from stegokit.text.pen import Pen, Tokens
+from stegokit.text.pen import Pen, Tokens, restarting
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.units import normalise, plain_punctuation, reads_alike_everywhere, split_units
 
@@ -60,7 +60,7 @@ class CausalCodec(TextCodec):
 
     def sample(self, words: int = 100, *, prompt: str | None = None, min_p: float | None = None) -> str:
         """Ordinary text that carries nothing: whole sentences, of at least this many words."""
-        return self.pen(prompt=prompt, min_p=min_p).write_freely(words)
+        return restarting(lambda: self.pen(prompt=prompt, min_p=min_p).write_freely(words))
 
     def pen(self, *, prompt: str | None = None, min_p: float | None = None) -> Pen:
         """The writer at the start of a text."""

@@ -1,6 +1,7 @@
 """What the text carriers share: their result, their limits, and the check before a text is handed over."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -13,13 +14,12 @@ from stegokit.files import PathName, as_path, write_file
 from stegokit.keys import Key, require_key
 from stegokit.runtime.manifest import Record
 from stegokit.stego_image import check_text_format
-from stegokit.text.pen import StuckError
+from stegokit.text.pen import restarting
 from stegokit.text.receiver import TextSource, extract_text
 from stegokit.text.sealing import MAX_PAYLOAD_BYTES, Payload
 from stegokit.text.stretches import Register
 
 FLOAT_GRAPH, INT8_GRAPH = "step", "step-int8"
-ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -69,16 +69,8 @@ class TextCodec(Codec):
     def _embed(self, message: bytes, key: Key, write: Callable[[Payload], str]) -> StegoText:
         require_key(key)
         payload = Payload(message, key)
-        for _ in range(ATTEMPTS):
-            try:
-                text = write(payload)
-            except StuckError:
-                continue
-            try:
-                if self.extract(text, key) == bytes(message):
-                    return StegoText(text)
-            except NoMessageError:
-                break
-        else:
-            raise StuckError
+        text = restarting(lambda: write(payload))
+        with suppress(NoMessageError):
+            if self.extract(text, key) == bytes(message):
+                return StegoText(text)
         raise ModelError(f"{self.name} wrote a text that its receiver cannot read: export the model again.")

@@ -1,8 +1,10 @@
 """A language model in the middle of a text: what the coders need from any writer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import inf, log, log2
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from stegokit.text.units import WORD, first_unit, normalise, unit_blocks
 
 Ids = NDArray[np.intp]
 LONGEST_SENTENCE = 1000  # tokens
+_Written = TypeVar("_Written")
+_RESTARTS = 2
 _MAX_SAMPLE_WORDS = 10**6
 _LOWEST_LOGIT = np.finfo(np.float32).min
 
@@ -24,6 +28,14 @@ class StuckError(ModelError):
         "nothing. Try another prompt, a lower min_p or another model.",
     ) -> None:
         super().__init__(text)
+
+
+def restarting(write: Callable[[], _Written]) -> _Written:
+    """Even a good writer now and then gets stuck, as in a list with no end."""
+    for _ in range(_RESTARTS):
+        with suppress(StuckError):
+            return write()
+    return write()
 
 
 class Tokens:

@@ -13,7 +13,7 @@ from stegokit.errors import InputError
 from stegokit.keys import Key
 from stegokit.text.codec import StegoText, TextCodec, WriterSettings
 from stegokit.text.greedy import write_greedy
-from stegokit.text.pen import Pen, Tokens
+from stegokit.text.pen import Pen, Tokens, restarting
 from stegokit.text.race_writer import RaceWriter
 from stegokit.text.receiver import TextSource, read_text
 from stegokit.text.sealing import Payload
@@ -63,7 +63,7 @@ class VaeCodec(TextCodec):
 
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:
         """Ordinary text that carries nothing: whole sentences, of at least this many words."""
-        return self.pen(like=like, min_p=min_p).write_freely(words)
+        return restarting(lambda: self.pen(like=like, min_p=min_p).write_freely(words))
 
     def pen(self, *, like: str | None = None, min_p: float | None = None) -> Pen:
         """The writer at the start of a text."""
