@@ -91,9 +91,8 @@ def _upright(image: Image.Image) -> Image.Image:
 def _narrowed(image: Image.Image, tiff_tags: Mapping[int, Any]) -> NDArray[np.uint8]:
     """Scale 12- and 16-bit grey, which Pillow's own conversion would clip."""
     wide, white = np.asarray(image), 2 ** tiff_tags.get(Tag.BitsPerSample, (16,))[0] - 1
-    grey: NDArray[np.uint8] = ((wide.clip(0, white).astype(np.uint32) * 255 + white // 2) // white).astype(
-        "u1"
-    )
+    levels = (wide.clip(0, white).astype(np.uint32) * 255 + white // 2) // white
+    grey: NDArray[np.uint8] = levels.astype(np.uint8)
     if tiff_tags.get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO:
         return 255 - grey
     if "transparency" not in image.info:
