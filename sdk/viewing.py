@@ -73,7 +73,7 @@ def _mended_png(image: PngImageFile) -> Image.Image:
     if stored_as == _WIDE_GREY_AND_ALPHA:
         return Image.open(image.fp).convert("LA")
     if stored_as in _TRANSPARENT_IN_8_BITS and "transparency" in image.info:
-        mended = Image.open(image.fp).copy()
+        mended = Image.open(image.fp)
         mended.info["transparency"] = _TRANSPARENT_IN_8_BITS[stored_as](image.info["transparency"])
         return mended
     return image
