@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 
-from stegokit.files import PathName
+from stegokit.media.files import PathName
 from stegokit.registry import load
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine, Tensors

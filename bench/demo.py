@@ -7,9 +7,9 @@ from typing import Any
 from stegokit.bench.exchange import full_load
 from stegokit.bench.quality import psnr
 from stegokit.bench.sample import SAMPLE_PHOTO
+from stegokit.crypto.keys import Key
 from stegokit.errors import ModelError
-from stegokit.images import read_picture
-from stegokit.keys import Key
+from stegokit.media.pictures import read_picture
 from stegokit.registry import shipped_models
 
 MESSAGE = b"Meet me at noon, by the old lighthouse."

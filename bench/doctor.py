@@ -10,8 +10,8 @@ import numpy as np
 
 from stegokit.bench.exchange import fault_in_receiving, send
 from stegokit.bench.sample import sample_cover
+from stegokit.crypto.keys import Key
 from stegokit.errors import StegoError
-from stegokit.keys import Key
 from stegokit.registry import load, model_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import ACCELERATED_ENGINES

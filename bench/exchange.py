@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from stegokit.crypto.keys import Key
 from stegokit.errors import StegoError
-from stegokit.images import ImageSource
-from stegokit.keys import Key
+from stegokit.media.pictures import ImageSource
 
 _GENERATED_SIZE = (128, 128)
 _TEXT_BYTES = 128  # text has no capacity: it grows with the message

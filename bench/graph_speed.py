@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from stegokit.bench.latency import measure
+from stegokit.carriers.text.codec import FLOAT_GRAPH
 from stegokit.export import glow, text
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine, Tensors
 from stegokit.runtime.known_answers import known_answer
-from stegokit.text.codec import FLOAT_GRAPH
 from stegokit.train import glow as glow_training
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.text.task import TextTask

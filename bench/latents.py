@@ -13,10 +13,10 @@ from scipy import special, stats
 
 from stegokit.arrays import Floats
 from stegokit.bench.watched_engine import WatchedEngine
-from stegokit.frames import Frame, Payload
-from stegokit.glow.codec import CARRIER, GlowCodec
-from stegokit.glow.settings import Size
-from stegokit.keys import Key
+from stegokit.carriers.glow.codec import CARRIER, GlowCodec
+from stegokit.carriers.glow.settings import Size
+from stegokit.crypto.frames import Frame, Payload
+from stegokit.crypto.keys import Key
 
 _PAIR_BLOCK = 1024
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 
 
 def psnr(cover: Pixels, stego: Pixels) -> float:

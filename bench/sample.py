@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stegokit.images import Pixels, mirrored_to, read_picture
+from stegokit.media.pictures import Pixels, mirrored_to, read_picture
 
 SAMPLE_PHOTO = Path(__file__).with_name("coffee.jpg")
 

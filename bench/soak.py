@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from stegokit.bench.sample import sample_cover
-from stegokit.keys import Key
+from stegokit.crypto.keys import Key
 from stegokit.parallel import in_threads, slices
 from stegokit.registry import load
 

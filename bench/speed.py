@@ -7,9 +7,9 @@ import numpy as np
 
 from stegokit.bench.exchange import full_load
 from stegokit.bench.latency import Latency
+from stegokit.crypto.keys import Key
 from stegokit.errors import ModelError
-from stegokit.images import Pixels
-from stegokit.keys import Key
+from stegokit.media.pictures import Pixels
 
 
 class Workload:

@@ -17,7 +17,7 @@ from stegokit.bench.sample import sample_cover
 from stegokit.bench.speed import Workload
 from stegokit.bench.stages import time_by_stage
 from stegokit.bench.tables import Row
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 from stegokit.parallel import usable_cores
 
 OPERATIONS = ("embed", "extract")

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from stegokit.keys import Key
-from stegokit.text.causal import CausalCodec
-from stegokit.text.pen import Pen, restarting
-from stegokit.text.race_writer import RaceWriter
-from stegokit.text.sealing import Payload
-from stegokit.text.vae import VaeCodec
-from stegokit.text.vocabulary import tokenise
+from stegokit.carriers.text.causal import CausalCodec
+from stegokit.carriers.text.pen import Pen, restarting
+from stegokit.carriers.text.race_writer import RaceWriter
+from stegokit.carriers.text.sealing import Payload
+from stegokit.carriers.text.vae import VaeCodec
+from stegokit.carriers.text.vocabulary import tokenise
+from stegokit.crypto.keys import Key
 from stegokit.train.text.corpus import SENTENCE_BREAK
 from stegokit.train.text.task import TextTask
 

@@ -3,9 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
-from stegokit.files import PathName, write_folder
+from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.train.checkpoints import Checkpoint
+from stegokit.train.families import FAMILIES
 
 
 def export_checkpoint(
@@ -14,5 +15,6 @@ def export_checkpoint(
     """Export a checkpoint, run folder or bundle, calibrated on the validation part of `data`."""
     checkpoint = Checkpoint.load(source)
     with write_folder(folder, overwrite=overwrite) as draft:
-        import_module(f"stegokit.export.{checkpoint.recipe.family}").export(checkpoint, Path(data), draft)
+        family = import_module(f"stegokit.export.{FAMILIES[checkpoint.recipe.family]}")
+        family.export(checkpoint, Path(data), draft)
     return Bundle.open(folder)

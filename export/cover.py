@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stegokit.images import Pixels
-from stegokit.keys import Key
-from stegokit.photo.clpstnet import ClpstnetCodec
-from stegokit.photo.robust import RobustCodec
+from stegokit.carriers.lossless.codec import ClpstnetCodec
+from stegokit.carriers.robust.codec import RobustCodec
+from stegokit.crypto.keys import Key
+from stegokit.media.pictures import Pixels
 from stegokit.runtime.manifest import InputSpec
 
 CALIBRATION_COVERS = 24

@@ -7,12 +7,12 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from stegokit.carriers.glow.flow import Flow
+from stegokit.carriers.glow.settings import MAX_SIDE, possible_sides
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
 from stegokit.export.glow_calibration import calibrate
 from stegokit.export.glow_rewrites import finish
 from stegokit.export.graphs import Graph, round_to_half
-from stegokit.glow.flow import Flow
-from stegokit.glow.settings import MAX_SIDE, possible_sides
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.manifest import InputSpec, Record
 from stegokit.train.checkpoints import Checkpoint

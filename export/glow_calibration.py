@@ -7,18 +7,18 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from stegokit import ldpc
 from stegokit.arrays import Floats
+from stegokit.carriers.glow import layout
+from stegokit.carriers.glow.cells import Slots, to_latents
+from stegokit.carriers.glow.codec import random_words
+from stegokit.carriers.glow.flow import Flow
+from stegokit.carriers.glow.normal import Words
+from stegokit.carriers.glow.settings import MAX_DEPTH, GlowSettings, possible_sides
+from stegokit.coding import ldpc
+from stegokit.coding.ldpc import SoftBits
+from stegokit.crypto.keys import Key
+from stegokit.crypto.keystream import Keystream
 from stegokit.errors import ModelError
-from stegokit.glow import layout
-from stegokit.glow.cells import Slots, to_latents
-from stegokit.glow.codec import random_words
-from stegokit.glow.flow import Flow
-from stegokit.glow.normal import Words
-from stegokit.glow.settings import MAX_DEPTH, GlowSettings, possible_sides
-from stegokit.keys import Key
-from stegokit.keystream import Keystream
-from stegokit.ldpc import SoftBits
 
 _KEY = Key(bytes(32))  # so that an export can be repeated
 _USEFUL_PLANE = 0.2  # bits: a plane that keeps less costs the code about as much as it brings

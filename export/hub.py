@@ -13,21 +13,21 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from stegokit.carriers.text.byte_pairs import TOKENS_FILE, BytePairs
+from stegokit.carriers.text.causal import CausalCodec, CausalSettings
+from stegokit.carriers.text.codec import FLOAT_GRAPH, INT8_GRAPH
+from stegokit.carriers.text.context import CACHE_GROWTH, UNUSED_SLOT, Context
 from stegokit.errors import ModelError
 from stegokit.export.bundles import with_settings, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.hub_step import CausalStep
 from stegokit.export.text_calibration import bits_a_word
 from stegokit.export.text_int8 import INT8_TOLERANCE, judge_int8, quantise_transformer
-from stegokit.files import PathName, write_folder
+from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.known_answers import deviation
 from stegokit.runtime.manifest import InputSpec
-from stegokit.text.byte_pairs import TOKENS_FILE, BytePairs
-from stegokit.text.causal import CausalCodec, CausalSettings
-from stegokit.text.codec import FLOAT_GRAPH, INT8_GRAPH
-from stegokit.text.context import CACHE_GROWTH, UNUSED_SLOT, Context
 
 _MIN_P = 3e-5
 _WINDOW = 1024

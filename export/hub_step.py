@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
-from stegokit.text.context import UNUSED_SLOT
+from stegokit.carriers.text.context import UNUSED_SLOT
 
 _ATTENTION = "stegokit_cached"
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from stegokit.carriers.robust.bands import RobustSettings
+from stegokit.carriers.robust.codec import FULL_SIZE, RobustCodec
+from stegokit.coding.ldpc import MAX_RATE, MIN_RATE
+from stegokit.crypto.frames import TAG_BYTES, message_room
 from stegokit.errors import CapacityError, ModelError
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
 from stegokit.export.cover import CALIBRATION_COVERS, attempts_to_fill, picture_input
 from stegokit.export.graphs import Graph, round_to_half
-from stegokit.frames import TAG_BYTES, message_room
-from stegokit.images import Pixels, mirrored_to
-from stegokit.ldpc import MAX_RATE, MIN_RATE
-from stegokit.photo.bands import RobustSettings
-from stegokit.photo.robust import FULL_SIZE, RobustCodec
+from stegokit.media.pictures import Pixels, mirrored_to
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.manifest import Record
 from stegokit.train.checkpoints import Checkpoint

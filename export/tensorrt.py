@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from stegokit.files import PathName, write_folder
+from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.errors import EngineUnavailableError

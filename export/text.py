@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from stegokit.carriers.text.codec import FLOAT_GRAPH, INT8_GRAPH
+from stegokit.carriers.text.vae import VaeSettings
+from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE
+from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.text_calibration import choose_tables
@@ -19,10 +23,6 @@ from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Tensors
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.manifest import InputSpec
-from stegokit.text.codec import FLOAT_GRAPH, INT8_GRAPH
-from stegokit.text.vae import VaeSettings
-from stegokit.text.vocabulary import LINE_END, VOCABULARY_FILE
-from stegokit.text.wordpiece import WordPiece
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.text.model import MAX_PIECES, Decoder
 from stegokit.train.text.task import TextTask

@@ -2,14 +2,14 @@
 
 import secrets
 
+from stegokit.carriers.text.causal import CausalCodec
+from stegokit.carriers.text.codec import WriterSettings
+from stegokit.carriers.text.pen import StuckError
+from stegokit.carriers.text.stretches import REGISTERS
+from stegokit.carriers.text.vae import VaeCodec
+from stegokit.crypto.keys import Key
 from stegokit.export.bundles import with_settings
-from stegokit.keys import Key
 from stegokit.runtime.bundle import Bundle
-from stegokit.text.causal import CausalCodec
-from stegokit.text.codec import WriterSettings
-from stegokit.text.pen import StuckError
-from stegokit.text.stretches import REGISTERS
-from stegokit.text.vae import VaeCodec
 
 
 def bits_a_word(codec: VaeCodec | CausalCodec, message_bytes: int) -> float:

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from stegokit.carriers.text.codec import INT8_GRAPH
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.onnx_graphs import keep_needed
-from stegokit.text.codec import INT8_GRAPH
 
 MAX_KL_BITS = 0.02
 INT8_TOLERANCE = 1.0  # the graph is judged by its KL instead

@@ -1,9 +1,9 @@
 """Hide a message in a photograph, a generated image or generated text, and get the exact bytes back."""
 
+from stegokit.api import extract, extract_text
+from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, EngineError, InputError, ModelError, NoMessageError, StegoError
-from stegokit.keys import Key
 from stegokit.registry import load
-from stegokit.search import extract, extract_text
 
 __all__ = [
     "CapacityError",

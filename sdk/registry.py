@@ -5,19 +5,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from stegokit.codec import Codec
+from stegokit.carriers.contract import Codec
 from stegokit.errors import InputError, ModelError
-from stegokit.files import PathName, as_path
+from stegokit.media.files import PathName, as_path
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.manifest import MANIFEST_FILE
 
 MODELS = Path(__file__).parent / "models"
 _CODECS = {
-    "clpstnet": ("stegokit.photo.clpstnet", "ClpstnetCodec"),
-    "robust": ("stegokit.photo.robust", "RobustCodec"),
-    "glow": ("stegokit.glow.codec", "GlowCodec"),
-    "text": ("stegokit.text.vae", "VaeCodec"),
-    "causal": ("stegokit.text.causal", "CausalCodec"),
+    "clpstnet": ("stegokit.carriers.lossless.codec", "ClpstnetCodec"),
+    "robust": ("stegokit.carriers.robust.codec", "RobustCodec"),
+    "glow": ("stegokit.carriers.glow.codec", "GlowCodec"),
+    "text": ("stegokit.carriers.text.vae", "VaeCodec"),
+    "causal": ("stegokit.carriers.text.causal", "CausalCodec"),
 }
 
 

@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from stegokit.errors import ModelError
-from stegokit.files import PathName, write_file
+from stegokit.media.files import PathName, write_file
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.manifest import MANIFEST_FILE, WEIGHTS_FILE, Record
 from stegokit.train.families import build_task, parse_recipe

@@ -8,20 +8,21 @@ from typing import Any
 import tomli
 from pydantic import ValidationError
 
+from stegokit.carriers.text.units import decode_text
 from stegokit.errors import InputError
-from stegokit.files import PathName, read_file
-from stegokit.text.units import decode_text
+from stegokit.media.files import PathName, read_file
 from stegokit.train.recipe import Recipe
 from stegokit.train.task import Task
 
-FAMILIES = ("clpstnet", "glow", "robust", "text")
+# By the name that recipes and bundles store: the family's module in `train` and in `export`.
+FAMILIES = {"clpstnet": "lossless", "glow": "glow", "robust": "robust", "text": "text"}
 RECIPES = Path(__file__).parent / "recipes"
 
 
 def parse_recipe(fields: Mapping[str, Any]) -> Recipe:
-    if fields.get("family") not in FAMILIES:
+    if str(fields.get("family")) not in FAMILIES:
         raise InputError(f"A recipe's family is one of {', '.join(FAMILIES)}, not {fields.get('family')!r}.")
-    schema: type[Recipe] = import_module(f"stegokit.train.{fields['family']}").Recipe
+    schema: type[Recipe] = import_module(f"stegokit.train.{FAMILIES[fields['family']]}").Recipe
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
@@ -43,5 +44,5 @@ def load_recipe(source: PathName, **changes: Any) -> Recipe:
 
 
 def build_task(recipe: Recipe) -> Task:
-    task: Task = import_module(f"stegokit.train.{recipe.family}").Task(recipe)
+    task: Task = import_module(f"stegokit.train.{FAMILIES[recipe.family]}").Task(recipe)
     return task

@@ -15,7 +15,7 @@ from PIL import Image
 from torch import Tensor
 
 from stegokit.errors import InputError
-from stegokit.images import Pixels, read_picture
+from stegokit.media.pictures import Pixels, read_picture
 
 _VALIDATION_FOLDERS = {"val", "valid", "validation"}
 _HELD_OUT_SHARE = 0.04

@@ -12,7 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from stegokit.errors import InputError, ModelError
-from stegokit.files import PathName
+from stegokit.media.files import PathName
 from stegokit.train.checkpoints import CHECKPOINT_FILE, Checkpoint, Progress
 from stegokit.train.families import build_task
 from stegokit.train.recipe import Recipe

@@ -24,10 +24,10 @@ from stegokit.bench.quality import psnr
 from stegokit.bench.steganalysis.baselines import hill, lsb_matching, mod_4
 from stegokit.bench.steganalysis.trial import Mask, Scores, Trial
 from stegokit.bench.tables import Row
+from stegokit.carriers.robust.codec import LEAST_SIDE
+from stegokit.crypto.frames import Frame
 from stegokit.errors import CapacityError, NoMessageError
-from stegokit.frames import Frame
-from stegokit.images import Pixels, read_picture
-from stegokit.photo.robust import LEAST_SIDE
+from stegokit.media.pictures import Pixels, read_picture
 from stegokit.train.clpstnet.losses import structural_similarity
 from stegokit.train.images import as_batch, centre
 

@@ -21,10 +21,10 @@ from stegokit.bench.evaluation.study import (
     verdicts,
 )
 from stegokit.bench.tables import Row
+from stegokit.carriers.glow.codec import stego_image
+from stegokit.crypto.frames import Payload
 from stegokit.errors import NoMessageError
-from stegokit.frames import Payload
-from stegokit.glow.codec import stego_image
-from stegokit.images import Pixels, read_picture
+from stegokit.media.pictures import Pixels, read_picture
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.glow import Task
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from stegokit.bench.tables import Row, cell, heading
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 
 JSON_FILE, PAGE_FILE = "report.json", "report.html"
 

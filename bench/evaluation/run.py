@@ -8,7 +8,7 @@ from stegokit.bench.evaluation.glow import GlowStudy
 from stegokit.bench.evaluation.report import Report
 from stegokit.bench.evaluation.study import Options
 from stegokit.bench.evaluation.text import TextStudy
-from stegokit.codec import Codec
+from stegokit.carriers.contract import Codec
 
 
 def evaluate(

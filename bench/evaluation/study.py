@@ -16,9 +16,9 @@ from stegokit.bench.steganalysis.ensemble import RichModel
 from stegokit.bench.steganalysis.trial import CAUGHT, FOLDS, LEAST_SOURCES, Mask, Scores, Trial
 from stegokit.bench.steganalysis.xunet import XuNetDetector
 from stegokit.bench.tables import Row
+from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
-from stegokit.images import Pixels
-from stegokit.keys import Key
+from stegokit.media.pictures import Pixels
 from stegokit.train.images import Found, Skipped, scan_images
 
 Item = TypeVar("Item")

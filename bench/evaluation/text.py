@@ -17,9 +17,9 @@ from stegokit.bench.steganalysis.trial import Trial
 from stegokit.bench.steganalysis.words import WordClassifier
 from stegokit.bench.tables import Row
 from stegokit.bench.text_quality import excess_surprisal, perplexity
+from stegokit.carriers.text.context import Context
+from stegokit.carriers.text.vae import CODERS, VaeCodec
 from stegokit.errors import InputError, ModelError
-from stegokit.text.context import Context
-from stegokit.text.vae import CODERS, VaeCodec
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.images import Skipped
 from stegokit.train.text.corpus import holds_text, is_test_split, read_lines

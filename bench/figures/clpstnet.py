@@ -9,9 +9,9 @@ import click
 import numpy as np
 
 from stegokit.bench.quality import psnr
-from stegokit.images import Pixels, mirrored_to, read_picture
-from stegokit.keys import Key
-from stegokit.photo.clpstnet import ClpstnetCodec
+from stegokit.carriers.lossless.codec import ClpstnetCodec
+from stegokit.crypto.keys import Key
+from stegokit.media.pictures import Pixels, mirrored_to, read_picture
 from stegokit.registry import load
 from stegokit.train.images import read_images
 

@@ -18,9 +18,9 @@ from stegokit.bench.graph_speed import time_graphs
 from stegokit.bench.latency import measure
 from stegokit.bench.sample import sample_cover
 from stegokit.bench.speed import Workload
+from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError
-from stegokit.images import Pixels
-from stegokit.keys import Key
+from stegokit.media.pictures import Pixels
 from stegokit.registry import load, shipped_models
 from stegokit.runtime.engines import ENGINE_NAMES
 from stegokit.runtime.precision import PRECISIONS, offered_precisions

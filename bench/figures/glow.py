@@ -18,10 +18,10 @@ from PIL import Image
 from stegokit.bench.latency import measure
 from stegokit.bench.latents import against_normal, against_samples, send_zeros
 from stegokit.bench.watched_engine import WatchedEngine
+from stegokit.carriers.glow.codec import GlowCodec
+from stegokit.crypto.keys import Key
 from stegokit.errors import StegoError
 from stegokit.export.glow import graphs_of
-from stegokit.glow.codec import GlowCodec
-from stegokit.keys import Key
 from stegokit.registry import load
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.glow import Task

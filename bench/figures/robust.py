@@ -15,11 +15,11 @@ from stegokit.bench.latency import measure
 from stegokit.bench.quality import psnr
 from stegokit.bench.speed import Workload
 from stegokit.bench.yardsticks import image_yardstick
+from stegokit.carriers.robust.codec import RobustCodec
+from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, NoMessageError
-from stegokit.images import Pixels, mirrored_to
-from stegokit.keys import Key
-from stegokit.photo.damage import recompress, rescale
-from stegokit.photo.robust import RobustCodec
+from stegokit.media.distortions import recompress, rescale
+from stegokit.media.pictures import Pixels, mirrored_to
 from stegokit.registry import load
 from stegokit.train.images import read_images
 from stegokit.train.robust.networks import COMPENSATION

@@ -15,11 +15,11 @@ import numpy as np
 
 from stegokit.bench.text_quality import excess_surprisal, perplexity, steering
 from stegokit.bench.text_yardstick import text_yardstick
+from stegokit.carriers.text.receiver import extract_text
+from stegokit.carriers.text.vae import CODERS, VaeCodec
+from stegokit.crypto.keys import Key
 from stegokit.errors import StegoError
-from stegokit.keys import Key
 from stegokit.registry import load
-from stegokit.text.receiver import extract_text
-from stegokit.text.vae import CODERS, VaeCodec
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.text.corpus import SENTENCE_BREAK, read_lines
 

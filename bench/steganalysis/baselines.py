@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import entr
 
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 
 
 def lsb_matching(cover: Pixels, bpp: float, rng: np.random.Generator) -> Pixels:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stegokit.bench.steganalysis.srm import srm_features
 from stegokit.bench.steganalysis.trial import Mask, Scores
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 
 Features = NDArray[np.float32]  # features by pictures, so that a subspace is quick to gather
 

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 
 _LIMIT = 2  # quantised residuals run from -2 to 2
 _BINS = 5**4

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from stegokit.bench.steganalysis.trial import Mask, Scores
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 from stegokit.train.clpstnet.critic import XuNet
 
 _CROP = 32

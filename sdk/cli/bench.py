@@ -7,7 +7,7 @@ from stegokit.bench.doctor import ENGINES
 from stegokit.bench.suite import Benchmark, Load, has_yardsticks, usual_loads
 from stegokit.bench.tables import Row, as_table
 from stegokit.cli import extras, options, reports
-from stegokit.compression import MAX_MESSAGE_BYTES
+from stegokit.crypto.compression import MAX_MESSAGE_BYTES
 from stegokit.registry import load, shipped_models
 from stegokit.runtime.errors import EngineUnavailableError
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from stegokit.carriers.results import LOSSY_FORMATS, file_format
 from stegokit.cli import options
-from stegokit.stego_image import LOSSY_FORMATS, file_format
 
 model = click.option("--model", "-m", help="A shipped name or a bundle folder.  [default: chosen to suit]")
 cover = click.option("--cover", "-c", type=options.PATH, help="The photograph to hide the message in.")

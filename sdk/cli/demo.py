@@ -5,8 +5,8 @@ import click
 
 from stegokit.bench.demo import KEY_FILE, demo_files, round_trip
 from stegokit.cli import options, reports
-from stegokit.files import write_folder
-from stegokit.keys import Key
+from stegokit.crypto.keys import Key
+from stegokit.media.files import write_folder
 from stegokit.registry import load, shipped_models
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from stegokit.carriers.results import check_format, check_text_format
 from stegokit.cli import carriers, folders, keys, options, streams
-from stegokit.compression import MAX_MESSAGE_BYTES
+from stegokit.crypto.compression import MAX_MESSAGE_BYTES
 from stegokit.errors import InputError
 from stegokit.registry import load
-from stegokit.stego_image import check_format, check_text_format
 
 _read_message = partial(streams.read_input, limit=MAX_MESSAGE_BYTES)
 

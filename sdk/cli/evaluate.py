@@ -4,7 +4,7 @@ import click
 
 from stegokit.bench.tables import as_table
 from stegokit.cli import extras, options
-from stegokit.files import write_folder
+from stegokit.media.files import write_folder
 from stegokit.registry import load
 
 _PARTS = ("quality", "detection")

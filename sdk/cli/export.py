@@ -5,7 +5,7 @@ import click
 
 from stegokit.cli import extras, options
 from stegokit.errors import InputError
-from stegokit.files import write_folder
+from stegokit.media.files import write_folder
 from stegokit.registry import model_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.manifest import MANIFEST_FILE

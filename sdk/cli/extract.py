@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from stegokit import registry, search
+from stegokit import api as search
+from stegokit import registry
 from stegokit.cli import folders, keys, options, streams
-from stegokit.images import MAX_FILE_BYTES
+from stegokit.media.pictures import MAX_FILE_BYTES
 
 _Reader = Callable[..., bytes]
 

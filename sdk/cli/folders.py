@@ -10,7 +10,7 @@ import click
 
 from stegokit.cli import reports
 from stegokit.errors import InputError, NoMessageError, StegoError
-from stegokit.files import refuse_existing, write_file
+from stegokit.media.files import refuse_existing, write_file
 from stegokit.parallel import in_threads
 
 _HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from stegokit.cli import options, streams
-from stegokit.keys import Key
+from stegokit.crypto.keys import Key
 
 
 @click.command()

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from stegokit.cli.options import PATH
+from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
-from stegokit.keys import Key
 
 PASSPHRASE_VARIABLE = "STEGOKIT_PASSPHRASE"
 

@@ -10,7 +10,7 @@ import click
 
 from stegokit.cli.options import PATH
 from stegokit.errors import InputError
-from stegokit.files import read_file, read_limited, refuse_existing, write_file
+from stegokit.media.files import read_file, read_limited, refuse_existing, write_file
 from stegokit.registry import model_folder
 
 

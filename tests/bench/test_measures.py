@@ -8,7 +8,7 @@ import stegokit
 from stegokit.bench.latency import measure
 from stegokit.bench.quality import psnr
 from stegokit.bench.text_quality import excess_surprisal
-from stegokit.text.pen import StuckError
+from stegokit.carriers.text.pen import StuckError
 
 
 def test_percentiles_and_total_leave_out_the_first_call():

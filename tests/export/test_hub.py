@@ -13,10 +13,10 @@ import stegokit
 from stegokit import extract_text
 from stegokit.bench.evaluation.run import evaluate
 from stegokit.bench.evaluation.study import Options
+from stegokit.carriers.text.context import KEPT_SHARE, Context
 from stegokit.export.hub import export_from_hub
 from stegokit.export.text_int8 import judge_int8
 from stegokit.runtime.bundle import Bundle
-from stegokit.text.context import KEPT_SHARE, Context
 
 KEY = stegokit.Key(bytes(32))
 WINDOW = 64
@@ -61,7 +61,7 @@ def source(request, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _patience(monkeypatch):
     """So small a model ends a sentence only every few hundred tokens."""
-    monkeypatch.setattr("stegokit.text.pen.LONGEST_SENTENCE", 10_000)
+    monkeypatch.setattr("stegokit.carriers.text.pen.LONGEST_SENTENCE", 10_000)
 
 
 @pytest.fixture(scope="module")

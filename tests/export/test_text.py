@@ -8,8 +8,8 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import stegokit
+from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.export.checkpoint import export_checkpoint
-from stegokit.text.wordpiece import WordPiece
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.families import load_recipe
 from stegokit.train.loop import train

@@ -11,8 +11,8 @@ import pytest
 import stegokit
 from stegokit import CapacityError, InputError, ModelError, NoMessageError
 from stegokit.bench.soak import soak
+from stegokit.carriers.text.pen import StuckError
 from stegokit.registry import model_folder, shipped_models
-from stegokit.text.pen import StuckError
 
 MODELS = [*shipped_models(), Path(__file__).parents[1] / "frozen/bundles/own-causal"]
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from stegokit import InputError, Key, load
-from stegokit.files import read_file, read_limited, write_file, write_folder
+from stegokit.media.files import read_file, read_limited, write_file, write_folder
 from stegokit.registry import model_folder
 
 
@@ -78,7 +78,7 @@ def test_a_folder_that_appears_meanwhile_is_kept(tmp_path):
     ],
 )
 def test_a_kill_leaves_nothing_under_the_final_name(tmp_path, writing):
-    script = f"import os; from stegokit.files import write_file, write_folder\n{writing}"
+    script = f"import os; from stegokit.media.files import write_file, write_folder\n{writing}"
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 9
     assert [path.suffix for path in tmp_path.iterdir()] == [".part"]
 

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegokit import InputError, NoMessageError, compression, frames, ldpc
-from stegokit.frames import Frame, Payload, message_room
+from stegokit import InputError, NoMessageError
+from stegokit.coding import ldpc
+from stegokit.crypto import compression, frames
+from stegokit.crypto.frames import Frame, Payload, message_room
 
 
 def send(message, key):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import stegokit
+from stegokit.carriers.text.stretches import REGISTERS, TABLE_FOLDER
 from stegokit.registry import model_folder, shipped_models
 from stegokit.runtime.bundle import sha256_of
-from stegokit.text.stretches import REGISTERS, TABLE_FOLDER
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 VECTORS = json.loads((FROZEN / "vectors.json").read_text(encoding="utf-8"))

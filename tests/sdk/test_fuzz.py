@@ -15,8 +15,8 @@ from PIL import Image
 
 import stegokit
 from stegokit import StegoError
-from stegokit.frames import Frame, Payload
-from stegokit.images import read_picture
+from stegokit.crypto.frames import Frame, Payload
+from stegokit.media.pictures import read_picture
 from stegokit.registry import model_folder, shipped_models
 
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8), st.binary(max_size=8)), min_size=1, max_size=4)

@@ -9,9 +9,10 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 from PIL.PngImagePlugin import putchunk
 
-from stegokit import InputError, images
-from stegokit.images import Picture, read_picture
-from stegokit.stego_image import StegoImage
+from stegokit import InputError
+from stegokit.carriers.results import StegoImage
+from stegokit.media import pictures as images
+from stegokit.media.pictures import Picture, read_picture
 
 
 def saved(image, format, **options):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stegokit import InputError, Key
-from stegokit.keystream import Keystream
+from stegokit.crypto.keystream import Keystream
 
 
 def test_a_saved_key_is_private_and_loads(tmp_path, key):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegokit import ldpc
+from stegokit.coding import ldpc
 
 
 def through_noise(bits, snr_db, rng):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from stegokit import ldpc, min_sum
+from stegokit.coding import ldpc, min_sum
 
 
 def test_each_bit_hears_the_weakest_of_the_others(rng):

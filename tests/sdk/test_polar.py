@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegokit import polar
+from stegokit.coding import polar
 
 
 @given(st.integers(0, 10), st.floats(0, 1), st.integers(1, 5))

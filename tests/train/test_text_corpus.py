@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from stegokit import InputError
-from stegokit.text.vocabulary import Vocabulary
+from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.train.text.corpus import clean, hold_out, read_lines
 from stegokit.train.text.lexicon import choose_pieces, choose_words
 

@@ -2,6 +2,12 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+
+def detail(picture: Tensor) -> Tensor:
+    """Each sample against its neighbours, at a scale where small changes matter."""
+    return torch.tanh((picture - functional.avg_pool2d(picture, 3, 1, 1)) / 8)
 
 
 def conv_unit(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stride: int = 1) -> nn.Sequential:

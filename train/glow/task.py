@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from stegokit.images import Pixels
+from stegokit.media.pictures import Pixels
 from stegokit.train.glow.model import Glow
 from stegokit.train.glow.muon import Muon
 from stegokit.train.glow.recipe import GlowRecipe

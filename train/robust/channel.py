@@ -10,8 +10,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 from torch import Tensor
 from torch.nn import functional
 
-from stegokit.photo.damage import recompress
-from stegokit.photo.spectrum import LUMA, cosines
+from stegokit.carriers.robust.spectrum import LUMA, cosines
+from stegokit.media.distortions import recompress
 from stegokit.train.images import as_batch, as_pixels
 from stegokit.train.rounding import straight_through, to_8_bits
 

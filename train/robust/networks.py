@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stegokit.train.clpstnet.networks import detail
+from stegokit.train.clpstnet.blocks import detail
 from stegokit.train.clpstnet.trunks import DecoderShape, EncoderShape, EncoderTrunk, decoder_trunk
 
 COMPENSATION = 0.85  # going only part of the way to the lattice buys a larger step for the same distortion

@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveInt
 
-from stegokit.photo.bands import LEAST_BODY_VALUES
+from stegokit.carriers.robust.bands import LEAST_BODY_VALUES
 from stegokit.train.clpstnet.recipe import CoverRecipe
 from stegokit.train.robust.networks import COMPENSATION
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stegokit.photo.spectrum import LUMA, cosines
-from stegokit.photo.spectrum import analyse as receiver_spectrum
+from stegokit.carriers.robust.spectrum import LUMA, cosines
+from stegokit.carriers.robust.spectrum import analyse as receiver_spectrum
 from stegokit.train.images import as_pixels
 from stegokit.train.rounding import straight_through
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stegokit.images import Pixels
-from stegokit.photo.damage import rescale
-from stegokit.photo.lattice import displacement
-from stegokit.photo.spectrum import rising_order, with_headroom
+from stegokit.carriers.robust.lattice import displacement
+from stegokit.carriers.robust.spectrum import rising_order, with_headroom
+from stegokit.media.distortions import rescale
+from stegokit.media.pictures import Pixels
 from stegokit.train.clpstnet.cover_task import CoverTask, comparison
 from stegokit.train.images import load_images, random_crops
 from stegokit.train.robust import channel

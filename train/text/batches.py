@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from stegokit.text.vocabulary import LINE_END, Vocabulary
-from stegokit.text.wordpiece import WordPiece
+from stegokit.carriers.text.vocabulary import LINE_END, Vocabulary
+from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.train.text.model import MAX_PIECES
 
 Rows = NDArray[np.intp]

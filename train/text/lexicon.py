@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from stegokit.text.vocabulary import SPECIAL_WORDS, tokenise
-from stegokit.text.wordpiece import WordPiece
+from stegokit.carriers.text.vocabulary import SPECIAL_WORDS, tokenise
+from stegokit.carriers.text.wordpiece import WordPiece
 
 _SENTENCE_OPENERS = {".", "?", "!", '"', ":", "'"}
 _PHRASE_COUNT = 3

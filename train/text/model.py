@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoTokenizer, BertConfig, BertModel
 
+from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.errors import ModelError
-from stegokit.text.vocabulary import Vocabulary
 from stegokit.train.text.lexicon import choose_pieces
 from stegokit.train.text.recipe import TextRecipe
 

@@ -12,11 +12,11 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from stegokit.files import refuse_existing, write_file
+from stegokit.carriers.text.pen import Pen
+from stegokit.carriers.text.stretches import BEFORE_TEXT, BIN_BITS, PLACE_BITS, SCORE_STEP, features
+from stegokit.carriers.text.units import UnitSplitter
+from stegokit.media.files import refuse_existing, write_file
 from stegokit.registry import load
-from stegokit.text.pen import Pen
-from stegokit.text.stretches import BEFORE_TEXT, BIN_BITS, PLACE_BITS, SCORE_STEP, features
-from stegokit.text.units import UnitSplitter
 
 _SCORES_A_BIT = 8
 _CLASSES = 32

@@ -11,9 +11,9 @@ from accelerate import PartialState
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
+from stegokit.carriers.text.units import SENTENCE_ENDS
+from stegokit.carriers.text.vocabulary import LINE_END, Vocabulary, tokenise
 from stegokit.errors import InputError
-from stegokit.text.units import SENTENCE_ENDS
-from stegokit.text.vocabulary import LINE_END, Vocabulary, tokenise
 from stegokit.train.task import Batch, Loss, Task
 from stegokit.train.text.batches import PADDING, Lines, Rows
 from stegokit.train.text.corpus import SENTENCE_BREAK, hold_out, read_lines

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from stegokit.glow import layout, normal
-from stegokit.glow.cells import Slots, to_latents
-from stegokit.keystream import Keystream
+from stegokit.carriers.glow import layout, normal
+from stegokit.carriers.glow.cells import Slots, to_latents
+from stegokit.crypto.keystream import Keystream
 
 
 def random_words(rng, count):

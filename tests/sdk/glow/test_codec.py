@@ -11,9 +11,9 @@ from PIL import Image
 import stegokit
 from stegokit import CapacityError, EngineError, InputError, ModelError, NoMessageError
 from stegokit.bench.watched_engine import WatchedEngine
-from stegokit.frames import Frame, Payload
-from stegokit.glow import layout
-from stegokit.glow.codec import CARRIER, GlowCodec
+from stegokit.carriers.glow import layout
+from stegokit.carriers.glow.codec import CARRIER, GlowCodec
+from stegokit.crypto.frames import Frame, Payload
 
 pytestmark = pytest.mark.usefixtures("seeded_nonces")
 SIZE = (128, 128)

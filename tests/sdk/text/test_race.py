@@ -5,13 +5,13 @@ import pytest
 from scipy.stats import chisquare
 
 from stegokit import NoMessageError, extract_text
-from stegokit.text.circle import SEGMENT_UNITS
-from stegokit.text.pen import Pen, StuckError, Tokens
-from stegokit.text.race_reader import RaceReader
-from stegokit.text.race_writer import RaceWriter
-from stegokit.text.sealing import Payload
-from stegokit.text.track import Track
-from stegokit.text.units import reads_alike_everywhere, split_units
+from stegokit.carriers.text.circle import SEGMENT_UNITS
+from stegokit.carriers.text.pen import Pen, StuckError, Tokens
+from stegokit.carriers.text.race_reader import RaceReader
+from stegokit.carriers.text.race_writer import RaceWriter
+from stegokit.carriers.text.sealing import Payload
+from stegokit.carriers.text.track import Track
+from stegokit.carriers.text.units import reads_alike_everywhere, split_units
 
 WORDS = [" .", *(f" w{number}" for number in range(60))]
 # Case twins, halves of words, two ways to spell one word, tokens with no unit, and tokens with several.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stegokit import CapacityError, Key
-from stegokit.text.sealing import HEADER_LIMIT, MAX_PAYLOAD_BYTES, Header, Payload, unseal
+from stegokit.carriers.text.sealing import HEADER_LIMIT, MAX_PAYLOAD_BYTES, Header, Payload, unseal
 
 
 def opened(bits, key, nonce):

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from stegokit import InputError, Key, NoMessageError, extract_text
-from stegokit.text.receiver import MAX_TEXT_LENGTH
-from stegokit.text.units import split_units
+from stegokit.carriers.text.receiver import MAX_TEXT_LENGTH
+from stegokit.carriers.text.units import split_units
 
 MESSAGE = np.random.default_rng(0).bytes(128)
 SIGNATURE = "\n\n-- \nKind regards,\nZoë Smith\n+44 20 7946 0000"
@@ -148,7 +148,7 @@ def test_one_codec_serves_threads_and_pickles(writer, key):
 @pytest.mark.parametrize("coder", ["race", "greedy"])
 def test_the_receiver_loads_no_engine(writer, key, coder):
     script = (
-        "import sys, stegokit, stegokit.text\n"
+        "import sys, stegokit, stegokit.carriers.text\n"
         "print(stegokit.extract_text(sys.stdin.read(), stegokit.Key(bytes(range(32)))),"
         " {'onnxruntime', 'torch'} & set(sys.modules))"
     )

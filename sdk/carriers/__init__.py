@@ -1,0 +1,1 @@
+"""The carrier contract, and a folder for each carrier. No carrier imports another."""

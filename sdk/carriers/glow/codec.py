@@ -1,0 +1,173 @@
+"""Embedding in, and extracting from, a generated picture.
+
+After Uthayakumar et al. (2025), "Reversible Generative Steganography Leveraging Distribution Preserving
+Encoding". docs/glow.md gives the format and the departures from the paper.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from stegokit.arrays import Bits, Floats
+from stegokit.carriers.contract import Codec
+from stegokit.carriers.glow import layout, normal
+from stegokit.carriers.glow.cells import Slots, to_latents
+from stegokit.carriers.glow.flow import Flow
+from stegokit.carriers.glow.layout import HEADER_SLOTS, HEADER_VIEW, Coordinates, Depths
+from stegokit.carriers.glow.normal import Words
+from stegokit.carriers.glow.settings import GlowSettings, Size
+from stegokit.carriers.results import StegoImage
+from stegokit.coding import ldpc
+from stegokit.coding.ldpc import SoftBits
+from stegokit.crypto.frames import HEADER_BITS, Frame, Payload
+from stegokit.crypto.keys import Key, require_key
+from stegokit.crypto.keystream import Keystream
+from stegokit.errors import CapacityError, InputError, NoMessageError
+from stegokit.media.pictures import ImageSource, Picture, Pixels, read_picture
+from stegokit.runtime.bundle import Bundle
+
+CARRIER = "glow"
+_ATTEMPTS = 5
+_HEADER_ITERATIONS = 10  # a true header takes a few, and a picture with none takes them all
+# The sender's check does without one soft bit in this many: far more than another engine's rounding costs.
+_MARGIN = 256
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One attempt at a carrier, not yet checked."""
+
+    planes: Pixels
+    latents: Floats
+    body: Slots
+    body_bits: Bits
+
+
+class GlowCodec(Codec):
+    """Generates a picture that holds a message. Every `size` is (width, height)."""
+
+    def __init__(
+        self, bundle: Bundle, engine: str = "auto", threads: int | None = None, precision: str = "auto"
+    ) -> None:
+        self.settings = bundle.settings(GlowSettings)
+        super().__init__(bundle, engine, threads, precision)
+
+    @property
+    def flow(self) -> Flow:
+        return Flow(self.engine, self.settings.stride)
+
+    def capacity(self, *, size: Size | None = None) -> int:
+        """Message bytes that fit, however incompressible. Without `size`, in the largest picture."""
+        largest = (self.settings.sides[-1],) * 2
+        return self.settings.capacity(self.settings.check_size(largest if size is None else size))
+
+    def embed(self, message: bytes, key: Key, *, size: Size | None = None) -> StegoImage:
+        """Without `size`, the picture is the smallest square that fits."""
+        require_key(key)
+        payload = Payload.of(message)
+        size = (
+            self.settings.smallest_size(len(payload.data)) if size is None else self.settings.check_size(size)
+        )
+        payload.check_fits(self.settings.capacity(size), f"a {size[0]}x{size[1]} {self.name} picture")
+        for attempt in range(1, _ATTEMPTS + 1):
+            planes = self.draft(payload, key, size).planes
+            try:
+                if self._receive(planes, key, margin=True) == bytes(message):
+                    return stego_image(planes, attempt)
+            except NoMessageError:
+                continue
+        raise CapacityError(
+            f"None of {_ATTEMPTS} pictures held the message: shorten it, or choose a larger size."
+        )
+
+    def extract(self, carrier: ImageSource, key: Key) -> bytes:
+        require_key(key)
+        picture = read_picture(carrier)
+        if not self._can_draw(picture):
+            raise NoMessageError
+        return self._receive(picture.rgb().transpose(2, 0, 1), key)
+
+    def sample(self, *, size: Size = (128, 128), seed: int | None = None) -> StegoImage:
+        """An ordinary picture from the model, with no message. A `seed` repeats it on the same engine."""
+        if seed is not None and not isinstance(seed, Integral):
+            raise InputError(f"A seed is a whole number, not {seed!r}.")
+        source = Key.generate() if seed is None else Key(hashlib.sha256(str(seed).encode()).digest())
+        return stego_image(
+            self.flow.generate(to_latents(random_words(self.settings.check_size(size), source)))
+        )
+
+    def latents(self, image: ImageSource) -> Floats:
+        """A picture's latents, channels first: each the median of those that round to its sample."""
+        picture = read_picture(image)
+        self.settings.check_size(picture.size)
+        planes = picture.rgb().transpose(2, 0, 1)
+        middle = normal.cdf(np.stack(self.flow.bounds(planes))).mean(0, np.float64)
+        latents = normal.quantile((middle * (2**32 - 1)).astype(np.uint32))
+        self.flow.thumbnail_of(latents)[:] = self.flow.thumbnail_latents(planes)
+        return latents
+
+    def draft(self, payload: Payload, key: Key, size: Size) -> Draft:
+        """The sender without its check, for measuring the raw channel. Use `embed` to send."""
+        words, depths = random_words(size, Key.generate()), self.settings.depths_at(size)
+        thumbnail = self.flow.draw_thumbnail(to_latents(self.flow.thumbnail_of(words)))
+        frame = Frame.fresh(key, CARRIER, payload)
+        header, whitening = _header_plan(key, thumbnail, depths)
+        header_bits = ldpc.encode(frame.header, HEADER_SLOTS) ^ whitening
+        layout.header_slots(header, depths.shape).write(words.ravel(), header_bits)
+        body = self._body_slots(frame, depths, header)
+        body_bits = frame.encode(payload, sum(body.counts))
+        body.write(words.ravel(), body_bits)
+        latents = to_latents(words)
+        return Draft(self.flow.grow(thumbnail, latents), latents, body, body_bits)
+
+    def _receive(self, planes: Pixels, key: Key, *, margin: bool = False) -> bytes:
+        size = planes.shape[2], planes.shape[1]
+        depths = self.settings.depths_at(size)
+        header, whitening = _header_plan(key, self.flow.thumbnail_of(planes), depths)
+        view = planes[:, :HEADER_VIEW, :HEADER_VIEW]
+        bounds = self.flow.bounds(view)
+        soft = layout.header_slots(header, view.shape).read(*bounds)
+        soft[whitening == 1] *= -1
+        block = ldpc.decode(
+            _weakened(soft, key) if margin else soft, HEADER_BITS // 8, iterations=_HEADER_ITERATIONS
+        )
+        if block is None:
+            raise NoMessageError
+        frame = Frame.read(key, CARRIER, block, self.settings.capacity(size))
+        if view.shape != planes.shape:
+            bounds = self.flow.bounds(planes)
+        soft = self._body_slots(frame, depths, header).read(*bounds)
+        return frame.decode(_weakened(soft, key) if margin else soft, self.threads)
+
+    def _body_slots(self, frame: Frame, depths: Depths, header: Coordinates) -> Slots:
+        rate = self.settings.rate((depths.shape[2], depths.shape[1]))
+        return layout.body_slots(depths, header, frame.keystream("places"), frame.coded_bits(rate))
+
+    def _can_draw(self, picture: Picture) -> bool:
+        return all(side in self.settings.sides for side in picture.size)
+
+
+def random_words(size: Size, source: Key) -> Words:
+    width, height = size
+    return Keystream(source, CARRIER, b"draws").words(3 * height * width).reshape(3, height, width).copy()
+
+
+def _header_plan(key: Key, thumbnail: Pixels, depths: Depths) -> tuple[Coordinates, Bits]:
+    """The header's places and whitening.
+
+    The frame's nonce is inside the header, so cannot hide the header's own parity. The thumbnail can:
+    it is a fresh draw that reaches the receiver exactly.
+    """
+    stream = Keystream(key, CARRIER, b"header plan", thumbnail.tobytes())
+    return layout.header_places(depths, stream), stream.bits(HEADER_SLOTS)
+
+
+def _weakened(soft: SoftBits, key: Key) -> SoftBits:
+    soft[Keystream(key, CARRIER, b"margin").spread(-(-len(soft) // _MARGIN), len(soft))] = 0
+    return soft
+
+
+def stego_image(planes: Pixels, attempts: int = 1) -> StegoImage:
+    return StegoImage(Picture(np.ascontiguousarray(planes.transpose(1, 2, 0))), attempts=attempts)

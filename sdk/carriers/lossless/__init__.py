@@ -1,0 +1,1 @@
+"""A message in a photograph that is saved without loss."""

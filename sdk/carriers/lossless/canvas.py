@@ -1,0 +1,131 @@
+"""Where a long body's bits go: the picture's samples as pages for the networks, and the places in use.
+
+Each page has its own share of the body, keystreams and error correction, so pages are worked on apart.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import accumulate, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from stegokit.carriers.lossless.samples import Indices
+from stegokit.coding.ldpc import MAX_RATE, MIN_RATE
+from stegokit.crypto.frames import HEADER_BITS, Frame, coded_length, data_room, room_in_body
+from stegokit.errors import ModelError
+from stegokit.media.pictures import Pixels
+from stegokit.parallel import slices
+from stegokit.runtime.manifest import Record
+
+Tile = tuple[slice, slice]
+
+_PAGE_PIXELS = 2**17
+
+
+class ClpstnetSettings(Record):
+    depth: int = Field(ge=1, le=9)  # bit planes a pixel
+    fill: float = Field(gt=0, le=9)  # planes that a message of full capacity takes
+    keyed: bool  # the networks take a key plane, and cope with empty places
+    multiple: int = Field(ge=1, le=256)  # of a tile's height and width
+    tile: int = Field(ge=16, le=1024)
+    code_rate: float | None = Field(ge=MIN_RATE, le=MAX_RATE)  # None: too weak to carry anything
+
+
+class Page(NamedTuple):
+    number: int
+    samples: slice
+    body: slice
+
+
+class Pagination:
+    """Cuts a picture's visible samples into bands of whole tiles."""
+
+    def __init__(self, settings: ClpstnetSettings, samples: int, width: int) -> None:
+        if settings.code_rate is None:
+            raise ModelError("This model recovered no message when it was exported: train it for longer.")
+        self.settings, self.rate, self.samples = settings, settings.code_rate, samples
+        # A strip a few pixels across would waste the networks' work on padding.
+        self.width = width if 16 <= width <= samples // 48 else max(1, math.isqrt(samples // 3))
+        band = settings.tile * self.width
+        self._spans = slices(samples, 3 * band * max(1, _PAGE_PIXELS // band))
+
+    def room(self, planes: float) -> int:
+        """Message bytes that so many planes hold. Negative if not even an empty message fits."""
+        return room_in_body(sum(self._rooms(planes)))
+
+    def pages(self, body_bytes: int) -> list[Page]:
+        """Those that get any of the body, which is shared in proportion to their room."""
+        ends = list(accumulate(self._rooms(self.settings.depth), initial=0))
+        cuts = [body_bytes * end // ends[-1] for end in ends]
+        pages = map(Page, range(len(self._spans)), self._spans, map(slice, cuts, cuts[1:]))
+        return [page for page in pages if page.body.start < page.body.stop]
+
+    def _rooms(self, planes: float) -> list[int]:
+        """Each page's bytes, even if all the header's handles fall in it."""
+        pixels = (max(0, (span.stop - span.start) // 3 - HEADER_BITS) for span in self._spans)
+        return [data_room(int(count * min(planes, self.settings.depth)), self.rate) for count in pixels]
+
+
+class Canvas:
+    """One page. Arrays are rows by columns by three samples, after an axis for each level of three planes."""
+
+    def __init__(self, pagination: Pagination, page: Page, frame: Frame, handles: Indices) -> None:
+        self._settings, self._span = pagination.settings, page.samples
+        self._count = page.samples.stop - page.samples.start
+        self.coded_bits = coded_length(page.body.stop - page.body.start, pagination.rate)
+        self.shape = (math.ceil(self._count / (3 * pagination.width)), pagination.width, 3)
+        self.key = frame.keystream("key plane", page.number).octets(math.prod(self.shape)).reshape(self.shape)
+        own_handles = handles[(page.samples.start <= handles) & (handles < page.samples.stop)]
+        self.places = self._place(frame, page.number, own_handles - page.samples.start)
+
+    def gather(self, samples: Pixels) -> Pixels:
+        pixels = np.zeros(self.shape, np.uint8)
+        pixels.ravel()[: self._count] = samples[self._span]
+        return pixels
+
+    def scatter(self, pixels: Pixels, samples: Pixels) -> None:
+        samples[self._span] = pixels.ravel()[: self._count]
+
+    def tiles(self) -> Iterator[Tile]:
+        """Sender and receiver cut the same tiles, so a network's edge effects are the same for both."""
+        return product(slices(self.shape[0], self._settings.tile), slices(self.shape[1], self._settings.tile))
+
+    def _place(self, frame: Frame, page: int, handles: Indices) -> NDArray[np.bool_]:
+        """Fill level after level, and spread the last one evenly over the page."""
+        depth, remaining = self._settings.depth, self.coded_bits
+        places = np.zeros((-(-depth // 3), *self.shape), bool)
+        for number, level in enumerate(places):
+            if not remaining:
+                break
+            level[..., : depth - 3 * number] = True
+            level.ravel()[handles] = False
+            level.ravel()[self._count :] = False
+            free = int(np.count_nonzero(level))
+            if free > remaining:
+                kept = np.zeros(free, bool)
+                kept[frame.keystream("last level", page).spread(remaining, free)] = True
+                level[level.copy()] = kept
+            remaining -= min(free, remaining)
+        return places
+
+
+def to_planes(tile: NDArray[Any], multiple: int) -> NDArray[np.float32]:
+    """A tile as a batch of one, channels first, padded with zeros."""
+    levels = tile.reshape(-1, *tile.shape[-3:])
+    count, height, width, _ = levels.shape
+    planes = np.zeros((count, 3, height + -height % multiple, width + -width % multiple), np.float32)
+    planes[..., :height, :width] = levels.transpose(0, 3, 1, 2)
+    return planes.reshape(1, -1, *planes.shape[2:])
+
+
+def from_planes(planes: NDArray[np.float32], tile: NDArray[Any]) -> None:
+    """Round a network's output into `tile`, of unsigned samples or signed soft bits."""
+    least, most = (0, 255) if tile.dtype == np.uint8 else (-100, 100)
+    height, width = tile.shape[-3:-1]
+    whole = np.rint(planes[0, :, :height, :width]).clip(least, most).astype(tile.dtype)
+    levels = tile if tile.ndim == 4 else tile[None]
+    for number, plane in enumerate(whole):
+        levels[number // 3, :, :, number % 3] = plane

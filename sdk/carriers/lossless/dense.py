@@ -1,0 +1,72 @@
+"""A long message: the networks write up to three coded bits in every sample, page by page."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegokit.carriers.lossless.canvas import Canvas, Page, Pagination, from_planes, to_planes
+from stegokit.carriers.lossless.samples import keyed_handles, step, wrong_handles
+from stegokit.crypto.frames import Frame, as_signs
+from stegokit.media.pictures import Pixels
+from stegokit.parallel import in_threads
+from stegokit.runtime.engine import Engine
+
+_MARGIN = 1  # taken from every soft bit in the self-check: far more than engines differ by
+
+Planes = NDArray[np.int8]
+
+
+class DenseBody:
+    def __init__(self, frame: Frame, pagination: Pagination, engine: Engine, threads: int | None) -> None:
+        self._frame, self._pagination, self._settings = frame, pagination, pagination.settings
+        self._engine, self._threads = engine, threads
+        self._pages = pagination.pages(frame.body_bytes)
+        self._handles = keyed_handles(frame, pagination.samples)
+        self._sent: dict[int, Pixels] = {}  # each page's coded bits, packed
+
+    def write(self, body: bytes, samples: Pixels) -> None:
+        """Change the samples to hold the body and its header."""
+        sent = in_threads(lambda page: self._write_page(page, body, samples), self._pages, self._threads)
+        self._sent = {page.number: bits for page, bits in zip(self._pages, sent, strict=True)}
+        wrong = wrong_handles(samples, self._frame, self._handles)
+        step(samples, wrong, self._frame.keystream("handle signs").bits(len(wrong)) == 1)
+
+    def read(self, samples: Pixels) -> bytes:
+        """After `write`, this leans against every bit that was sent, by the margin."""
+        return b"".join(in_threads(lambda page: self._read_page(page, samples), self._pages, self._threads))
+
+    def _write_page(self, page: Page, body: bytes, samples: Pixels) -> Pixels:
+        canvas = Canvas(self._pagination, page, self._frame, self._handles)
+        coded = self._frame.protect(body[page.body], canvas.coded_bits, page.number)
+        packed, bits, pixels = (
+            np.packbits(coded),
+            np.zeros(canvas.places.shape, np.int8),
+            canvas.gather(samples),
+        )
+        if not self._settings.keyed:  # such a network has only ever seen full planes
+            bits.ravel()[:] = as_signs(self._frame.keystream("filler", page.number).bits(bits.size))
+        bits[canvas.places] = as_signs(coded)
+        for rows, columns in canvas.tiles():
+            tile, key = pixels[rows, columns], canvas.key[rows, columns]
+            from_planes(self._run("encoder", cover=tile, bits=bits[:, rows, columns], key=key), tile)
+        canvas.scatter(pixels, samples)
+        return packed
+
+    def _read_page(self, page: Page, samples: Pixels) -> bytes:
+        canvas = Canvas(self._pagination, page, self._frame, self._handles)
+        pixels, planes = canvas.gather(samples), np.zeros(canvas.places.shape, np.int8)
+        for rows, columns in canvas.tiles():
+            tile, key = pixels[rows, columns], canvas.key[rows, columns]
+            from_planes(self._run("decoder", stego=tile, key=key), planes[:, rows, columns])
+        soft = planes[canvas.places]
+        if self._sent:
+            soft -= _MARGIN * as_signs(np.unpackbits(self._sent[page.number], count=len(soft)))
+        return self._frame.recover(soft, page.body.stop - page.body.start, page.number)
+
+    def _run(self, graph: str, **tiles: Pixels | Planes) -> NDArray[np.float32]:
+        inputs = {
+            name: to_planes(tile, self._settings.multiple)[:, : self._settings.depth if name == "bits" else 3]
+            for name, tile in tiles.items()
+            if name != "key" or self._settings.keyed
+        }
+        (output,) = self._engine.run(graph, inputs).values()
+        return output

@@ -1,0 +1,88 @@
+"""A picture's visible samples as one flat list, and the header hidden in their parities.
+
+Header bit `j` is the parity of every 128th sample from the `j`th on. Any one of those can flip it, so no
+place in the picture changes more often than another, however many carriers share a key and a cover.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegokit.crypto.frames import HEADER_BITS, Frame
+from stegokit.media.pictures import Picture, Pixels
+
+Indices = NDArray[np.signedinteger[Any]]
+
+
+def count_samples(picture: Picture) -> int:
+    if picture.alpha is None:
+        return picture.colour.size
+    return int(np.count_nonzero(picture.alpha) * picture.colour.shape[2])
+
+
+def visible_samples(picture: Picture) -> Pixels:
+    """Row by row, pixel by pixel. Fully transparent pixels are left out: editors discard their colour."""
+    if picture.alpha is None:
+        return picture.colour.ravel()
+    return picture.colour.ravel()[_visible(picture.alpha, picture.colour.shape[2])]
+
+
+def visible_places(picture: Picture) -> Callable[[Indices], Indices]:
+    """Maps a place among the visible samples to its place among them all."""
+    if picture.alpha is None:
+        return lambda places: places
+    pixels, channels = np.flatnonzero(picture.alpha), picture.colour.shape[2]
+    return lambda places: pixels[places // channels] * channels + places % channels
+
+
+def with_samples(picture: Picture, samples: Pixels) -> Picture:
+    if picture.alpha is None:
+        return picture.with_colour(samples.reshape(picture.colour.shape))
+    colour = picture.colour.copy()
+    colour.ravel()[_visible(picture.alpha, colour.shape[2])] = samples
+    return picture.with_colour(colour)
+
+
+def read_header(samples: Pixels) -> bytes:
+    return np.packbits(_parities(samples)).tobytes()
+
+
+def keyed_handles(frame: Frame, count: int) -> Indices:
+    """For each header bit, a sample that may flip it. The networks leave these alone."""
+    groups = np.arange(HEADER_BITS)
+    members = (count - groups + HEADER_BITS - 1) // HEADER_BITS
+    return frame.keystream("handles").below(members) * HEADER_BITS + groups
+
+
+def cheapest_handles(candidates: Indices, costs: NDArray[np.float32]) -> Indices:
+    """For each header bit, the cheapest of the candidates that flip it, if there is one."""
+    by_cost = candidates[np.argsort(costs, kind="stable")]
+    return by_cost[np.unique(by_cost % HEADER_BITS, return_index=True)[1]]
+
+
+def wrong_handles(samples: Pixels, frame: Frame, handles: Indices) -> Indices:
+    """Those that must change for the samples to spell the header."""
+    wrong: Indices = handles[(_parities(samples) != frame.header_bits)[handles % HEADER_BITS]]
+    return wrong
+
+
+def step(samples: Pixels, places: Indices, rise: NDArray[np.bool_]) -> None:
+    """Flip these samples' parity by a step up or down, or inwards from black and white."""
+    values = samples[places]
+    samples[places] = np.where((rise | (values == 0)) & (values < 255), values + 1, values - 1)
+
+
+def _visible(alpha: Pixels, channels: int) -> NDArray[np.bool_]:
+    return np.repeat(alpha.ravel() > 0, channels)
+
+
+def _parities(samples: Pixels) -> Pixels:
+    # Long rows make the first reduction fast.
+    long_row = 64 * HEADER_BITS
+    whole = len(samples) // long_row * long_row
+    folded = np.bitwise_xor.reduce(samples[:whole].reshape(-1, long_row))
+    folded[: len(samples) - whole] ^= samples[whole:]
+    parities: Pixels = np.bitwise_xor.reduce(folded.reshape(-1, HEADER_BITS)) & 1
+    return parities

@@ -1,0 +1,1 @@
+"""A short message in a photograph, which survives compression and resizing."""

@@ -1,0 +1,176 @@
+"""The robust CLPSTNet preset: a short message that survives compression and resizing."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+
+import numpy as np
+
+from stegokit.arrays import Bits, Floats
+from stegokit.carriers.contract import Codec
+from stegokit.carriers.results import StegoImage
+from stegokit.carriers.robust import spectrum
+from stegokit.carriers.robust.bands import (
+    CARRIER,
+    HEADER_COST,
+    HEADER_VALUES,
+    MAX_SIDE,
+    MAX_STRENGTH,
+    BodyBand,
+    HeaderBand,
+    RobustSettings,
+)
+from stegokit.carriers.robust.reception import Reception
+from stegokit.carriers.robust.reuse import refuse_old_message
+from stegokit.carriers.robust.windows import CENTRE, CENTRE_BYTES, WHOLE, Window
+from stegokit.crypto.frames import Frame, Payload, message_room
+from stegokit.crypto.keys import Key, require_key
+from stegokit.errors import CapacityError, InputError, NoMessageError, StegoError
+from stegokit.media.distortions import recompress, shrink_to
+from stegokit.media.pictures import ImageSource, Picture, Pixels, read_picture
+from stegokit.parallel import in_threads
+
+LEAST_SIDE = 256
+FULL_SIZE = (768, 512)  # the cover that capacity is calibrated on; larger ones hold no more
+_TRIALS = (("JPEG", 50), ("WEBP", 75))
+_TRIAL_SIDE = 1024  # a larger carrier is tried as an app might shrink it, which is also quicker
+_ERASING_BYTES = 128  # the steps of a message this short are large enough to erase a cropped old one
+_HEADROOMS = (spectrum.HEADROOM, 12)  # the second is for drawings in saturated colours, which clip too much
+_STRENGTH_SLOPE = 1.4  # growth of ln(step) for each unit of shortfall
+
+
+class RobustCodec(Codec):
+    takes_cover = survives_loss = True
+    usual_suffix = ".jpg"
+
+    @cached_property
+    def settings(self) -> RobustSettings:
+        return self.bundle.settings(RobustSettings)
+
+    def capacity(self, cover: ImageSource) -> int:
+        """Message bytes that fit in this cover, however incompressible."""
+        picture, settings = read_picture(cover), self.settings
+        if _unfitness(picture):
+            return 0
+        # A codec's noise rises as the area falls. A third of that is met by strength, and the rest by length.
+        affordable = (HEADER_COST + settings.coefficients) * _area_share(picture) ** (2 / 3)
+        return message_room(round(affordable - HEADER_COST), settings.code_rate)
+
+    def embed(self, message: bytes, key: Key, cover: ImageSource) -> StegoImage:
+        """Hide `message`, as strongly as trials with real codecs show that this cover needs."""
+        picture, payload = read_picture(cover), Payload.of(message)
+        if error := _unfitness(picture):
+            raise error
+        payload.check_fits(self.capacity(picture), "this cover")
+        for attempt, stego in enumerate(self._attempts(picture, payload, key), 1):
+            if stego is not None and self._holds(stego, HeaderBand(key), message):
+                check = partial(self._check_file, key, message)
+                return StegoImage(picture.with_colour(stego), attempts=attempt, check_lossy=check)
+        raise CapacityError(
+            "Even at full strength this cover loses the message to JPEG or WebP, which distort its hard "
+            "edges or saturated areas: try a shorter message, or a photograph."
+        )
+
+    def extract(self, carrier: ImageSource, key: Key, *, search_crops: bool = True) -> bytes:
+        """Return the exact message, or raise `NoMessageError`. The picture may be of any size.
+
+        The search for a crop is the slow part of finding nothing.
+        """
+        require_key(key)
+        picture = read_picture(carrier)
+        if max(picture.size) > MAX_SIDE:
+            raise NoMessageError
+        reception = self._receive(picture.colour, HeaderBand(key))
+        try:
+            return reception.read()
+        except NoMessageError:
+            if not search_crops:
+                raise
+            return reception.read_cropped()
+
+    def _attempts(self, picture: Picture, payload: Payload, key: Key) -> Iterator[Pixels | None]:
+        """Ever stronger carriers, with None for each that the trial codecs spoil."""
+        # The centre has less area, so only a message with strength to spare goes there.
+        window = CENTRE if len(payload.data) <= CENTRE_BYTES and _area_share(picture) >= 0.5 else WHOLE
+        frame, header = Frame.fresh(key, CARRIER, payload), HeaderBand(key)
+        bits = frame.encode(payload, self.settings.body_values(frame))
+        band = self.settings.band(round((HEADER_VALUES + len(bits)) / window.area) - HEADER_VALUES)
+        for headroom in _HEADROOMS:
+            pixels = spectrum.with_headroom(picture.colour, headroom)
+            original = spectrum.analyse(pixels, self.settings.side)
+            reception = Reception(self.settings, header, original, picture.size)
+            refuse_old_message(reception, search_crops=len(payload.data) > _ERASING_BYTES)
+            strength = _area_share(picture) ** (-1 / 6)
+            while True:
+                step = strength * self.settings.step(len(bits))
+                change = self._change(original, window, header, frame, bits, step)
+                stego = spectrum.impose(pixels, original, change, band)
+                shortfall = self._shortfall(stego, window, header, frame, bits)
+                yield stego if shortfall <= 0 else None
+                if strength == MAX_STRENGTH:
+                    break
+                strength = min(MAX_STRENGTH, strength * math.exp(0.03 + _STRENGTH_SLOPE * max(0, shortfall)))
+
+    def _change(
+        self, original: Floats, window: Window, header: HeaderBand, frame: Frame, bits: Bits, step: float
+    ) -> Floats:
+        of_header, of_body = np.split(self.settings.band(len(bits)), [HEADER_VALUES])
+        values, wanted = window.read(original).ravel(), np.zeros_like(original)
+        wanted.ravel()[of_header] = header.displacement(values[of_header], frame.header, step)
+        wanted.ravel()[of_body] = BodyBand(frame, len(bits)).displacement(values[of_body], bits, step)
+        return self._run("encoder", cover=original, wanted=window.write(wanted))
+
+    def _shortfall(
+        self, stego: Pixels, window: Window, header: HeaderBand, frame: Frame, bits: Bits
+    ) -> float:
+        pixels = shrink_to(stego, _TRIAL_SIDE)
+
+        def after(trial: tuple[str, int]) -> float:
+            return self._receive(recompress(pixels, *trial), header).shortfall(window, frame, bits)
+
+        return max(in_threads(after, _TRIALS, self.threads))
+
+    def _receive(self, pixels: Pixels, header: HeaderBand) -> Reception:
+        received = spectrum.analyse(pixels, self.settings.side, unclip=True)
+        return Reception(
+            self.settings, header, received + self._run("decoder", stego=received), Picture(pixels).size
+        )
+
+    def _run(self, graph: str, **spectra: Floats) -> Floats:
+        """The networks see thumbnails, and all else here works on spectra."""
+        inputs = {name: spectrum.to_thumbnail(each)[None, None] for name, each in spectra.items()}
+        (output,) = self.engine.run(graph, inputs).values()
+        return spectrum.from_thumbnail(output[0, 0])
+
+    def _holds(self, pixels: Pixels, header: HeaderBand, message: bytes) -> bool:
+        with suppress(NoMessageError):
+            return self._receive(pixels, header).read() == bytes(message)
+        return False
+
+    def _check_file(self, key: Key, message: bytes, file: bytes) -> None:
+        if not self._holds(read_picture(file).colour, HeaderBand(key), message):
+            raise CapacityError(
+                "The message did not survive saving in this format: save as PNG, or shorten it."
+            )
+
+
+def _unfitness(picture: Picture) -> StegoError | None:
+    width, height = picture.size
+    if min(width, height) < LEAST_SIDE:
+        return CapacityError(
+            f"A {width}x{height} cover is too small to be robust: the least is {LEAST_SIDE}x{LEAST_SIDE}.", 0
+        )
+    if max(width, height) > MAX_SIDE:
+        return InputError(f"A {width}x{height} cover is too long: the limit is {MAX_SIDE:,} pixels a side.")
+    if picture.alpha is not None:
+        return InputError(
+            "This cover has transparency, which apps fill in and so destroy the message: "
+            "flatten it onto a background first."
+        )
+    return None
+
+
+def _area_share(picture: Picture) -> float:
+    """A panorama counts only as far as its short side can hold the band."""
+    return min(1.0, min(math.prod(picture.size), 1.5 * min(picture.size) ** 2) / math.prod(FULL_SIZE))

@@ -1,0 +1,143 @@
+"""The lowest frequencies of a picture's luma, which are the same at whatever size it is stored.
+
+A spectrum is the orthonormal DCT of the luma as if resampled to `side` by `side`, the thumbnail that the
+robust networks see.
+"""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegokit.arrays import Floats
+from stegokit.media.pictures import Pixels
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+HEADROOM = 2  # levels
+_STRIP_PIXELS = 2**16
+_SKETCH_ROWS = 256  # the fewest that keep fine texture from folding into the header's frequencies
+_SKETCH_FREQUENCIES = 128  # the centre's header draws on more than its own
+_OVERSHOOT = 2.4  # fitted to JPEG and WebP on overexposed training photographs
+_CORRECTIONS = 4
+_CLOSE_ENOUGH = 0.1  # of the change's own size
+
+
+@lru_cache(maxsize=8)
+def cosines(side: int, length: int) -> Floats:
+    """The first `side` DCT-II vectors over `length` samples, with a mean square of 1. Any extra are 0."""
+    basis = waves(side, (np.arange(length) + 0.5) / length)
+    basis[length:] = 0
+    return basis
+
+
+def waves(count: int, places: NDArray[np.floating[Any]]) -> Floats:
+    """The same vectors at any places, given as shares of the length, and at the places' own precision."""
+    values = np.cos(np.outer(np.arange(count, dtype=places.dtype), np.pi * places))
+    values[1:] *= 2**0.5
+    return values.astype(np.float32, copy=False)
+
+
+@cache
+def rising_order(side: int) -> NDArray[np.intp]:
+    """A flattened spectrum's indices from the lowest frequency up. Ties go by index."""
+    squares = np.arange(side) ** 2
+    return np.argsort((squares[:, None] + squares).ravel(), kind="stable")
+
+
+def analyse(pixels: Pixels, side: int, *, unclip: bool = False) -> Floats:
+    """With `unclip`, first guess what a codec's ringing lost beyond black and white."""
+    height, width, _ = pixels.shape
+    rows = [
+        _across(_unclipped(pixels, strip) if unclip else pixels[strip], side) for strip in _strips(pixels)
+    ]
+    return np.asarray(cosines(side, height) @ np.concatenate(rows) * side / (height * width), np.float32)
+
+
+def sketch(pixels: Pixels, side: int) -> Floats:
+    """A quick, rough `analyse` of the lowest frequencies alone, from sums of neighbouring rows."""
+    (height, width, _), count = pixels.shape, _SKETCH_FREQUENCIES
+    group = max(1, height // _SKETCH_ROWS)
+    rows = np.concatenate([_across(_sums(pixels[strip], group), count) for strip in _strips(pixels, group)])
+    rough = np.zeros((side, side), np.float32)
+    rough[:count, :count] = _grouped_cosines(count, height, group) @ rows * (side / (height * width))
+    return rough
+
+
+def to_thumbnail(spectrum: Floats) -> Floats:
+    basis = cosines(len(spectrum), len(spectrum))
+    return np.asarray(basis.T @ spectrum @ basis / len(spectrum), np.float32)
+
+
+def from_thumbnail(thumbnail: Floats) -> Floats:
+    basis = cosines(len(thumbnail), len(thumbnail))
+    return np.asarray(basis @ thumbnail @ basis.T / len(thumbnail), np.float32)
+
+
+def with_headroom(pixels: Pixels, levels: int = HEADROOM) -> Pixels:
+    """Pure white and black step inwards, so that a change can go either way."""
+    return pixels.clip(levels, 255 - levels)
+
+
+def impose(pixels: Pixels, spectrum: Floats, change: Floats, band: NDArray[np.intp]) -> Pixels:
+    """Add `change` to a picture with this spectrum, and make up within `band` for what clipping takes."""
+    wanted, added = (spectrum + change).ravel()[band], change.copy()
+    for _ in range(_CORRECTIONS):
+        changed = _add(pixels, added)
+        missing = wanted - analyse(changed, len(change)).ravel()[band]
+        if np.linalg.norm(missing) < _CLOSE_ENOUGH * np.linalg.norm(change):
+            break
+        added.ravel()[band] += missing
+    return changed
+
+
+def _across(samples: NDArray[Any], count: int) -> Floats:
+    """The lowest frequencies of each row's luma."""
+    _, width, channels = samples.shape
+    weights = LUMA if channels == 3 else np.ones(1, np.float32)
+    luma = samples.astype(np.float32, copy=False).reshape(-1, channels) @ weights
+    return np.asarray(luma.reshape(-1, width) @ cosines(count, width).T)
+
+
+def _sums(pixels: Pixels, group: int) -> NDArray[np.uint16]:
+    sums = pixels[::group].astype(np.uint16)
+    for part in (pixels[offset::group] for offset in range(1, group)):
+        sums[: len(part)] += part
+    return sums
+
+
+@lru_cache(maxsize=8)
+def _grouped_cosines(count: int, length: int, group: int) -> Floats:
+    """Each vector's mean over each group, made up for what averaging takes from it."""
+    starts = np.arange(0, length, group)
+    sums = np.add.reduceat(cosines(count, length), starts, axis=1)
+    means = sums / np.diff(starts, append=length)
+    kept = (sums * means).sum(axis=1, keepdims=True) / length
+    return np.asarray(means / kept.clip(min=0.5), np.float32)
+
+
+def _add(pixels: Pixels, spectrum: Floats) -> Pixels:
+    (height, width, channels), side = pixels.shape, len(spectrum)
+    rows = cosines(side, height).T @ spectrum / np.float32(side)
+    changed = np.empty_like(pixels)
+    for strip in _strips(pixels):
+        luma = np.rint(rows[strip] @ cosines(side, width)).astype(np.int16)
+        changed[strip] = (np.stack([luma] * channels, axis=-1) + pixels[strip]).clip(0, 255)
+    return changed
+
+
+def _unclipped(pixels: Pixels, strip: slice) -> Floats:
+    """The further a clipped sample's neighbours are from the limit, the further past it the sample was."""
+    _, width, channels = pixels.shape
+    part = pixels[strip].ravel()
+    samples = part.astype(np.float32)
+    clipped = np.flatnonzero((part == 0) | (part == 255))
+    offsets = channels * (strip.start * width + 2 * np.array([[-1], [1], [-width], [width]]))
+    gap = samples[clipped] - pixels.take(clipped + offsets, mode="clip").mean(axis=0, dtype=np.float32)
+    samples[clipped] += _OVERSHOOT * np.copysign(np.sqrt((np.abs(gap) - HEADROOM).clip(min=0)), gap)
+    return samples.reshape(-1, width, channels)
+
+
+def _strips(pixels: Pixels, group: int = 1) -> list[slice]:
+    rows = group * max(16, _STRIP_PIXELS // pixels.shape[1])
+    return [slice(top, top + rows) for top in range(0, len(pixels), rows)]

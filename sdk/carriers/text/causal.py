@@ -1,0 +1,145 @@
+"""A pretrained causal language model as a writer."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeInt
+
+from stegokit.arrays import Floats
+from stegokit.carriers.text.byte_pairs import TOKENS_FILE, BytePairs
+from stegokit.carriers.text.codec import StegoText, TextCodec, WriterSettings
+from stegokit.carriers.text.context import Context
+from stegokit.carriers.text.pen import Pen, Tokens, restarting
+from stegokit.carriers.text.race_writer import RaceWriter
+from stegokit.carriers.text.units import normalise, plain_punctuation, reads_alike_everywhere, split_units
+from stegokit.crypto.keys import Key
+from stegokit.errors import InputError
+
+MAX_PROMPT_UNITS = 300
+_MAX_PROMPT_LENGTH = 4000
+_LONGEST_RUN = 32  # characters without a space: re-wrapping would break a much longer one
+# Prose only. Markup would lead the model into code and tables, and some of it does not survive pasting.
+_PROSE = re.compile(r"(?: ?(?:[^\W_]|[!\"$%&'(),.:;?£€-])*\n{0,2})")
+_SENTENCE_END = re.compile(r"\s[(\"]?(?!vs\.|etc\.)(?:[a-z']{2,}|[^\W\d_]{5,})[.?!][\")]*\Z")
+_LEFT_OPEN = re.compile(r"(?:(?<!\S)\"[^\"\n]*|\([^)\n]*)\Z")
+_LOOK_BACK = 300  # characters
+_REPEAT_NATS = 2.0  # off a word, for each time it has followed the same two tokens: loops carry nothing
+_REPEATS_KEPT = 8
+
+
+class CausalSettings(WriterSettings):
+    start_token: NonNegativeInt
+
+
+class CausalCodec(TextCodec):
+    def embed(
+        self,
+        message: bytes,
+        key: Key,
+        *,
+        prompt: str | None = None,
+        coder: str = "race",
+        min_p: float | None = None,
+    ) -> StegoText:
+        """Write paragraphs that carry `message`. They begin with `prompt`, which must be sent too.
+
+        A higher `min_p` gives plainer prose, and more of it.
+        """
+        if coder != "race":
+            raise InputError(f"{self.name} has the race coder only: the greedy coder is for a text VAE.")
+        return self._embed(
+            message,
+            key,
+            lambda payload: RaceWriter(
+                self.pen(prompt=prompt, min_p=min_p), payload, self.settings.tables
+            ).write(),
+        )
+
+    def sample(self, words: int = 100, *, prompt: str | None = None, min_p: float | None = None) -> str:
+        """Ordinary text that carries nothing: whole sentences, of at least this many words."""
+        return restarting(lambda: self.pen(prompt=prompt, min_p=min_p).write_freely(words))
+
+    def pen(self, *, prompt: str | None = None, min_p: float | None = None) -> Pen:
+        """The writer at the start of a text."""
+        context = Context(self.engine, self.step_graph, self.bundle.graph(self.step_graph))
+        return _CausalPen(self, context, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p))
+
+    @cached_property
+    def settings(self) -> CausalSettings:
+        return self.bundle.settings(CausalSettings)
+
+    @cached_property
+    def byte_pairs(self) -> BytePairs:
+        return self.bundle.record(TOKENS_FILE, BytePairs)
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        return self.byte_pairs.spellings()
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(self.spellings, whole_words=False)
+
+    @cached_property
+    def bias(self) -> Floats:
+        prose = [
+            bool(
+                normalise(text) and _PROSE.fullmatch(plain_punctuation(text)) and reads_alike_everywhere(text)
+            )
+            for text in self.spellings
+        ]
+        return np.where(prose, np.float32(0), np.float32(-np.inf))
+
+    @cached_property
+    def run_lengths(self) -> NDArray[np.int64]:
+        """The characters that each token adds before its first space."""
+        return np.array([len(re.split(r"\s", text)[0]) for text in self.spellings])
+
+
+def _clean_prompt(prompt: str) -> str:
+    if not isinstance(prompt, str) or re.search("[\ud800-\udfff]", prompt):
+        raise InputError("The prompt must be a string of valid Unicode.")
+    if len(prompt) > _MAX_PROMPT_LENGTH or len(split_units(prompt)) > MAX_PROMPT_UNITS:
+        raise InputError(
+            f"The prompt is past the limit of {MAX_PROMPT_UNITS} words and marks, "
+            f"or {_MAX_PROMPT_LENGTH:,} characters."
+        )
+    if not reads_alike_everywhere(prompt):
+        raise InputError("The prompt has a character newer than Unicode 3.2, which a receiver might misread.")
+    # A token brings its own space.
+    return prompt.removeprefix("\ufeff").replace("\r\n", "\n").lstrip().rstrip(" ")
+
+
+class _CausalPen(Pen):
+    def __init__(self, codec: CausalCodec, context: Context, prompt: str, min_p: float) -> None:
+        super().__init__(codec.tokens, min_p)
+        self._codec, self._context, self.prompt = codec, context, prompt
+        self._unread = [codec.settings.start_token, *codec.byte_pairs.encode(prompt)]
+        self._written, self._tail = [prompt], prompt
+        self._pair = (codec.settings.start_token,) * 2
+        self._followers: dict[tuple[int, int], list[int]] = defaultdict(list)
+
+    def logits(self) -> Floats:
+        logits = self._context.feed(self._unread) + self._codec.bias
+        np.subtract.at(logits, self._followers[self._pair], _REPEAT_NATS)
+        run = len(re.split(r"\s", self._tail[-_LONGEST_RUN:])[-1])
+        if run > _LONGEST_RUN // 2:
+            logits[self._codec.run_lengths > _LONGEST_RUN - run] = -np.inf
+        return logits
+
+    def _write(self, token: int) -> bool:
+        self._unread = [token]
+        self._written.append(self._codec.spellings[token])
+        if self._written[-1].startswith(" "):
+            self._followers[self._pair] = [*self._followers[self._pair][-_REPEATS_KEPT:], token]
+        self._pair = self._pair[1], token
+        self._tail = self._tail[-_LOOK_BACK:] + plain_punctuation(self._written[-1])
+        line = self._tail.rstrip("\n")
+        return bool(_SENTENCE_END.search(line[-2 * _LONGEST_RUN :])) and not _LEFT_OPEN.search(line)
+
+    @property
+    def text(self) -> str:
+        return "".join(self._written).strip()

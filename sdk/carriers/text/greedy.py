@@ -1,0 +1,56 @@
+"""The paper's coder: write the likeliest token whose id ends in the next bits of the message.
+
+The paper overwrites those bits of ids already chosen, which gives unrelated tokens. Either way the text is
+distorted, and anyone with the vocabulary sees ids whose low bits are too uniform.
+"""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from stegokit.carriers.text.pen import Pen
+from stegokit.carriers.text.sealing import (
+    HEADER_LIMIT,
+    NONCE_BITS,
+    Header,
+    Payload,
+    to_bits,
+    to_bytes,
+    unseal,
+)
+from stegokit.carriers.text.vocabulary import Vocabulary
+from stegokit.crypto.keys import Key
+from stegokit.crypto.keystream import Keystream
+
+_TOKEN_BITS = 2
+_CLASSES = 1 << _TOKEN_BITS
+
+
+def write_greedy(pen: Pen, payload: Payload) -> str:
+    nonce = pen.rng.bytes(NONCE_BITS // 8)
+    bits = to_bits(nonce) + _whiten(payload.seal(nonce), payload.key, nonce)
+    ended = False
+    for start in range(0, len(bits), _TOKEN_BITS):
+        low = int(bits[start : start + _TOKEN_BITS].ljust(_TOKEN_BITS, "0"), 2)
+        ended = pen.put(int(pen.logits()[low::_CLASSES].argmax()) * _CLASSES + low)
+    while not ended:
+        ended = pen.put_freely()
+    return pen.text
+
+
+def read_greedy(units: Sequence[str], key: Key, vocabulary: Vocabulary) -> bytes | None:
+    ids = vocabulary.writable
+    bits = "".join(f"{ids[unit] % _CLASSES:0{_TOKEN_BITS}b}" for unit in takewhile(ids.__contains__, units))
+    if len(bits) < NONCE_BITS + HEADER_LIMIT:
+        return None
+    nonce = to_bytes(bits[:NONCE_BITS])
+    frame = _whiten(bits[NONCE_BITS:], key, nonce)
+    header = Header.read(int(frame[:HEADER_LIMIT], 2))
+    return None if header is None else unseal(header, frame, key, nonce)
+
+
+def _whiten(bits: str, key: Key, nonce: bytes) -> str:
+    """Unlike the race code's, these bits can be read without the key."""
+    mask = Keystream(key, "text greedy", nonce).bits(len(bits))
+    return (np.frombuffer(bits.encode(), np.uint8) ^ mask).tobytes().decode()

@@ -1,0 +1,99 @@
+"""The text frame, as a string of zeros and ones: a header, a tag and an encrypted body.
+
+Every bit costs a third of a word, so this is leaner than the frame of a picture. The tag is a truncated
+HMAC that also keys the body's stream (SIV). Each coder supplies the nonce, and hides the header.
+"""
+
+import hmac
+from dataclasses import dataclass
+
+import numpy as np
+
+from stegokit.crypto.compression import compress, decompress
+from stegokit.crypto.keys import Key
+from stegokit.crypto.keystream import Keystream
+from stegokit.errors import CapacityError
+
+MAX_PAYLOAD_BYTES = 2**17
+NONCE_BITS = 48
+_VERSION = 1
+_VERSION_BITS = 7  # so many, because they also tell the receiver where a frame starts
+_TAG_BYTES = 8
+HEADER_LIMIT = 48  # bits
+
+
+def to_bits(data: bytes) -> str:
+    return format(int.from_bytes(b"\1" + data, "big"), "b")[1:]
+
+
+def to_bytes(bits: str) -> bytes:
+    return int(bits or "0", 2).to_bytes(len(bits) // 8, "big")
+
+
+@dataclass(frozen=True)
+class Header:
+    compressed: bool
+    size: int
+
+    @property
+    def bits(self) -> str:
+        """The version, the flag, and the size plus one in Elias gamma code."""
+        number = f"{self.size + 1:b}"
+        return f"{_VERSION:0{_VERSION_BITS}b}{self.compressed:d}{'0' * (len(number) - 1)}{number}"
+
+    @property
+    def frame_bits(self) -> int:
+        return len(self.bits) + 8 * (_TAG_BYTES + self.size)
+
+    @classmethod
+    def read(cls, leading: int) -> "Header | None":
+        """The header that starts these `HEADER_LIMIT` bits, if one does."""
+        if leading >> HEADER_LIMIT - _VERSION_BITS != _VERSION:
+            return None
+        bits = f"{leading:0{HEADER_LIMIT}b}"
+        flag, gamma = bits[_VERSION_BITS], bits[_VERSION_BITS + 1 :]
+        zeros = gamma.find("1")
+        if not 0 <= zeros < MAX_PAYLOAD_BYTES.bit_length():
+            return None
+        return cls(flag == "1", int(gamma[: 2 * zeros + 1], 2) - 1)
+
+
+class Payload:
+    """A message, compressed once, to be sealed under whichever nonce the text turns out to have."""
+
+    def __init__(self, message: bytes, key: Key) -> None:
+        self.key = key
+        self._data, compressed = compress(message)
+        if len(self._data) > MAX_PAYLOAD_BYTES:
+            raise CapacityError(
+                f"A text carries at most {MAX_PAYLOAD_BYTES:,} bytes after compression, and this message has "
+                f"{len(self._data):,}: split it, or use a picture.",
+                MAX_PAYLOAD_BYTES,
+            )
+        self._header = Header(compressed, len(self._data))
+
+    def seal(self, nonce: bytes) -> str:
+        tag = _tag(self._header, self._data, self.key, nonce)
+        body = _crypt(self._data, self.key, nonce, tag)
+        return self._header.bits + to_bits(tag + body)
+
+
+def unseal(header: Header, bits: str, key: Key, nonce: bytes) -> bytes | None:
+    """The message in the frame that `bits` start with, if it is whole and authentic."""
+    if len(bits) < header.frame_bits:
+        return None
+    sealed = to_bytes(bits[len(header.bits) : header.frame_bits])
+    tag = sealed[:_TAG_BYTES]
+    data = _crypt(sealed[_TAG_BYTES:], key, nonce, tag)
+    if not hmac.compare_digest(tag, _tag(header, data, key, nonce)):
+        return None
+    return decompress(data) if header.compressed else data
+
+
+def _tag(header: Header, data: bytes, key: Key, nonce: bytes) -> bytes:
+    return key.derive("text tag", nonce, header.bits.encode(), data)[:_TAG_BYTES]
+
+
+def _crypt(data: bytes, key: Key, nonce: bytes, tag: bytes) -> bytes:
+    stream = Keystream(key, "text body", nonce, tag).octets(len(data))
+    return (np.frombuffer(data, np.uint8) ^ stream).tobytes()

@@ -1,0 +1,1 @@
+"""Error-correcting codes and syndrome codes."""

@@ -1,0 +1,1 @@
+"""Keys, keystreams, and the frame that holds an encrypted message."""

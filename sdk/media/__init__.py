@@ -1,0 +1,1 @@
+"""Files, pictures and text, as users have them."""

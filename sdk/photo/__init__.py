@@ -1,1 +1,0 @@
-"""Carriers that hide a message in a cover photograph."""

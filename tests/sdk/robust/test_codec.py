@@ -1,0 +1,190 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageEnhance
+
+import stegokit
+from stegokit import CapacityError, InputError, NoMessageError
+from stegokit.bench.quality import psnr
+from stegokit.carriers.robust import lattice, spectrum
+from stegokit.carriers.robust.bands import HEADER_STEP, HeaderBand
+from stegokit.media.distortions import recompress, rescale
+from stegokit.media.pictures import mirrored_to
+
+
+@pytest.fixture(scope="module")
+def robust():
+    return stegokit.load("clpstnet-robust", engine="cpu", threads=1)
+
+
+@pytest.fixture(scope="module")
+def cover(photo):
+    return mirrored_to(photo, (768, 512))
+
+
+JOURNEYS = {
+    "JPEG 50": lambda pixels: recompress(pixels, "JPEG", 50),
+    "WebP 75": lambda pixels: recompress(pixels, "WEBP", 75),
+    "halved": lambda pixels: rescale(pixels, 0.5),
+    "halved softly": lambda pixels: rescale(pixels, 0.5, Image.Resampling.BILINEAR),
+    "70%, then JPEG 75": lambda pixels: recompress(rescale(pixels, 0.7), "JPEG", 75),
+    "stretched": lambda pixels: Image.fromarray(pixels).resize((900, 700)),
+    "made grey": lambda pixels: Image.fromarray(pixels).convert("L"),
+    "less contrast": lambda pixels: ImageEnhance.Contrast(Image.fromarray(pixels)).enhance(0.85),
+}
+
+
+@pytest.mark.parametrize("journey", JOURNEYS)
+def test_a_full_message_survives(robust, key, cover, rng, journey):
+    message = rng.bytes(robust.capacity(cover))
+    stego = robust.embed(message, key, cover)
+    assert 8 * len(message) >= 2048
+    assert psnr(cover, stego.pixels) > 43
+    assert robust.extract(JOURNEYS[journey](stego.pixels), key) == message
+
+
+def test_a_short_message_survives_what_a_full_one_does_not(robust, key, cover, rng):
+    def through_poor_jpeg(message):
+        return robust.extract(recompress(robust.embed(message, key, cover).pixels, "JPEG", 25), key)
+
+    assert through_poor_jpeg(b"short") == b"short"
+    with pytest.raises(NoMessageError):
+        through_poor_jpeg(rng.bytes(robust.capacity(cover)))
+
+
+@pytest.mark.parametrize("kept", [np.s_[:, 76:], np.s_[:, :-13], np.s_[:-51], np.s_[30:-30]], ids=str)
+def test_a_short_message_survives_a_crop(robust, key, cover, rng, kept):
+    message = rng.bytes(32)
+    sent = recompress(rescale(robust.embed(message, key, cover).pixels[kept], 0.8), "JPEG", 80)
+    assert stegokit.extract(sent, key) == message
+
+
+@pytest.mark.parametrize("name", ["out.jpg", "out.webp", "out.png"])
+def test_the_model_is_found_from_the_file(robust, key, photo, tmp_path, name):
+    robust.embed(b"", key, photo).save(tmp_path / name)
+    assert stegokit.extract(tmp_path / name, key) == b""
+
+
+def test_the_bytes_to_be_written_are_checked(robust, key, cover, rng, tmp_path, monkeypatch):
+    stego = robust.embed(rng.bytes(robust.capacity(cover)), key, cover)
+    monkeypatch.setattr("stegokit.carriers.results._LOSSY_QUALITY", 5)
+    with pytest.raises(CapacityError, match="did not survive"):
+        stego.save(tmp_path / "out.jpg")
+    assert not list(tmp_path.iterdir())
+
+
+def product_shot(photo):
+    page = Image.new("RGB", (800, 800), "white")
+    page.paste(Image.fromarray(photo[50:350, 150:450]), (250, 250))
+    return page
+
+
+def screenshot(photo):
+    page = Image.new("RGB", (1280, 720), "white")
+    draw = ImageDraw.Draw(page)
+    draw.rectangle((0, 0, 200, 720), "black")
+    draw.rectangle((0, 0, 1280, 60), "blue")
+    for top in range(80, 700, 20):
+        draw.text((220, top), "The quick brown fox jumps over the lazy dog. " * 3, "black", font_size=14)
+    return page
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        product_shot,
+        screenshot,
+        lambda photo: photo[:256, :256, 0],
+        lambda photo: np.tile(photo[:256], (1, 4, 1)),
+    ],
+)
+def test_unusual_covers_work(robust, key, photo, rng, make):
+    message = rng.bytes(robust.capacity(make(photo)))
+    file = robust.embed(message, key, make(photo)).to_bytes("jpg")
+    assert len(message) >= 32
+    assert robust.extract(recompress(np.atleast_3d(Image.open(io.BytesIO(file))), "JPEG", 75), key) == message
+
+
+def test_an_overexposed_cover_gets_the_strength_it_needs_or_a_refusal(robust, key, cover, rng, monkeypatch):
+    glaring, message = (cover * 2.0).clip(0, 255).astype(np.uint8), rng.bytes(robust.capacity(cover))
+    stego = robust.embed(message, key, glaring)
+    assert stego.attempts > 1
+    assert robust.extract(recompress(stego.pixels, "JPEG", 50), key) == message
+    monkeypatch.setattr("stegokit.carriers.robust.codec.MAX_STRENGTH", 1.0)
+    monkeypatch.setattr("stegokit.carriers.robust.codec._HEADROOMS", (spectrum.HEADROOM,))
+    with pytest.raises(CapacityError, match="saturated areas"):
+        robust.embed(message, key, glaring)
+
+
+def test_a_drawing_in_saturated_colours_is_given_more_headroom(robust, key, rng, seeded_nonces):
+    drawing = np.kron(rng.integers(2, size=(128, 128, 3)), np.full((2, 2, 1), 255)).astype(np.uint8)
+    stego = robust.embed(b"drawn", key, drawing)
+    assert np.median(stego.pixels[drawing == 0]) > 2 * spectrum.HEADROOM
+    assert robust.extract(stego.to_bytes("jpg"), key) == b"drawn"
+
+
+def test_covers_that_cannot_be_robust_are_refused_with_the_reason(robust, key, photo):
+    assert robust.capacity(photo[:255]) == 0
+    with pytest.raises(CapacityError, match="least is 256x256"):
+        robust.embed(b"", key, photo[:255])
+    with pytest.raises(InputError, match="transparency"):
+        robust.embed(b"", key, np.dstack([photo, photo[..., 0]]))
+
+
+@pytest.mark.parametrize("length", [5, 300])
+def test_a_cover_that_holds_a_message_under_this_key_is_refused(
+    robust, clpstnet, key, other_key, cover, rng, length
+):
+    used = robust.embed(rng.bytes(length), key, cover)
+    for codec in (robust, clpstnet):
+        for sent in (used.to_bytes("jpg"), used.image.resize((1203, 803)), used.image.convert("L")):
+            with pytest.raises(InputError, match="already holds"):
+                codec.embed(b"new", key, sent)
+        assert codec.extract(codec.embed(b"new", other_key, used), other_key) == b"new"
+
+
+def test_a_cropped_old_message_is_erased_or_refused(robust, key, cover, rng):
+    used = robust.embed(b"old", key, cover).pixels[:, 40:]
+    with pytest.raises(InputError, match="already holds"):
+        robust.embed(rng.bytes(129), key, used)
+    new = robust._receive(robust.embed(rng.bytes(128), key, used).pixels, HeaderBand(key))
+    with pytest.raises(NoMessageError):
+        new.read_cropped()
+
+
+@pytest.mark.parametrize("size", [(90, 200), (600, 803), (515, 1290)])
+def test_a_sketch_is_close_to_the_spectrum(photo, size):
+    pixels = mirrored_to(photo, size)
+    error = spectrum.sketch(pixels, 192) - spectrum.analyse(pixels, 192)
+    assert error[:46, :46].std() < 0.6  # a header's step is 12 or more
+
+
+def test_damage_past_repair_and_wrong_keys_find_nothing(robust, key, other_key, cover):
+    stego = robust.embed(b"secret", key, cover).pixels
+    ruined = (recompress(stego, "JPEG", 2), stego[:, 200:], np.rot90(stego), cover, cover[:1, :1], 0 * cover)
+    for carrier, tried in ((stego, other_key), *((each, key) for each in ruined)):
+        with pytest.raises(NoMessageError):
+            robust.extract(carrier, tried)
+
+
+def test_carriers_under_one_key_share_no_pattern(robust, key, photo):
+    """No coefficient keeps to one lattice across carriers, as the key's own view of the header does."""
+    covers = [photo[top : top + 256, 3 * top : 3 * top + 256] for top in range(0, 100, 2)]
+    settings = robust.settings
+    values = np.array(
+        [
+            spectrum.analyse(robust.embed(b"same", key, cover).pixels, settings.side).ravel()
+            for cover in covers
+        ]
+    )
+    band = values[:, settings.band(1024)]
+    header = HeaderBand(key)
+    step = header.find_step(band[0, :512], *settings.step_range)[0]
+
+    def agreement(values, step):
+        return lattice.alignment((values[1:] - values[:-1]).ravel() / step)
+
+    assert abs(agreement(band[:, :512], HEADER_STEP * step)) < 0.02
+    assert abs(agreement(band[:, 512:], step)) < 0.02
+    assert agreement(header.rotated(band[:, :512].astype(np.float32)), HEADER_STEP * step) > 0.1

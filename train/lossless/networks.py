@@ -1,0 +1,128 @@
+"""Encoders and decoders: with the paper's inputs, and with the keyed inputs of the compact preset.
+
+Pictures are floats from 0 to 255. In a bit plane +1 is a zero bit, -1 a one bit and 0 no bit, and a
+decoder returns ln(P(0) / P(1)). Keyed plane `d` belongs to colour `d % 3`, at level `d // 3`.
+"""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stegokit.train.clpstnet.blocks import detail
+from stegokit.train.clpstnet.trunks import DecoderShape, EncoderShape, EncoderTrunk, decoder_trunk
+from stegokit.train.rounding import straight_through
+
+LEVELS = 3
+# Waves over a sample's value: the level that each belongs to, and its offset in quarter turns.
+_WAVES = ((0, 1), (1, 0), (1, 1), (2, 0), (2, 1))
+
+
+class PlainEncoder(nn.Module):
+    def __init__(self, depth: int, shape: EncoderShape) -> None:
+        super().__init__()
+        self.trunk = EncoderTrunk(3 + depth, 3, shape)
+
+    def forward(self, cover: Tensor, bits: Tensor) -> Tensor:
+        stego: Tensor = cover + 127.5 * self.trunk(torch.cat([cover / 127.5 - 1, bits], 1)).float()
+        return stego
+
+
+class PlainDecoder(nn.Module):
+    def __init__(self, depth: int, shape: DecoderShape) -> None:
+        super().__init__()
+        self.trunk = decoder_trunk(3, depth, shape)
+
+    def forward(self, stego: Tensor) -> Tensor:
+        soft: Tensor = self.trunk(stego / 127.5 - 1)
+        return soft
+
+
+class Waves(nn.Module):
+    """Sines of a sample's value with periods 2, 4 and 8. Each colour becomes a picture of its own."""
+
+    frequency: Tensor
+    offset: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        level, quarters = torch.tensor(_WAVES).T.reshape(2, 1, -1, 1, 1)
+        self.register_buffer("frequency", math.pi / 2.0**level, persistent=False)
+        self.register_buffer("offset", math.pi / 2 * quarters, persistent=False)
+
+    def forward(self, value: Tensor) -> Tensor:
+        # Wrapping first keeps the angle small enough for half precision.
+        wrapped = value - 8 * torch.floor(value / 8)
+        return torch.sin(_apart(wrapped) * self.frequency + self.offset)
+
+
+class KeyedEncoder(nn.Module):
+    """A small head proposes two values for each sample, and the trunk weighs the keyed choice between them.
+
+    The choice is a hard one, since a blend of two values that carry the bits would carry nothing.
+    """
+
+    def __init__(self, depth: int, shape: EncoderShape, head: tuple[int, ...]) -> None:
+        super().__init__()
+        self.depth = depth
+        self.waves = Waves()
+        self.head = _pointwise(len(_WAVES) + LEVELS, *head, 2)
+        self.trunk = EncoderTrunk(3, 3, shape)
+
+    def forward(self, cover: Tensor, bits: Tensor, key: Tensor) -> Tensor:
+        return self.embed(cover, bits, key)[0]
+
+    def embed(self, cover: Tensor, bits: Tensor, key: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the stego picture, the two proposed changes, and the least changes that carry the bits."""
+        levels = functional.pad(bits, (0, 0, 0, 0, 0, 3 * LEVELS - self.depth)).split(3, 1)
+        used = [level.abs() for level in levels]
+        # Samples near black or white step inwards first, so that the wanted value is within reach.
+        headroom = used[1] + 2 * used[2]
+        start = torch.minimum(torch.maximum(cover, headroom), 255 - headroom)
+        excess = (
+            start + key - (torch.relu(-levels[0]) + 2 * torch.relu(-levels[1]) + 4 * torch.relu(-levels[2]))
+        )
+        masks = [_apart(mask) for mask in used]
+        waves = self.waves(excess) * torch.cat([masks[level] for level, _ in _WAVES], 1)
+        proposals = self.head(torch.cat([waves, *masks], 1)).float()
+        lower, upper = (each.reshape(cover.shape) for each in proposals.split(1, 1))
+
+        chance = torch.sigmoid(self.trunk(detail(cover)).float())
+        draw = (torch.floor(key / 8) + 0.5) / 32  # the part of the key byte that the waves do not see
+        rise = ((draw < chance) | (start <= headroom)) & (start < 255 - headroom)
+        choice = straight_through(chance, rise.float()) if self.training else rise.float()
+        stego = start + used[0] * (lower + choice * (upper - lower))
+        return stego, proposals, _least_changes(_apart(excess), 2 ** (masks[0] + masks[1] + masks[2]))
+
+
+class KeyedDecoder(nn.Module):
+    def __init__(self, depth: int, shape: DecoderShape, head: tuple[int, ...]) -> None:
+        super().__init__()
+        self.depth = depth
+        self.waves = Waves()
+        self.trunk = decoder_trunk(3, 3, shape)
+        self.head = _pointwise(len(_WAVES) + 1, *head, LEVELS)
+
+    def forward(self, stego: Tensor, key: Tensor) -> Tensor:
+        context = _apart(torch.tanh(self.trunk(detail(stego))))
+        soft: Tensor = self.head(torch.cat([self.waves(stego + key), context], 1))
+        batch, _, height, width = stego.shape
+        by_level = soft.reshape(batch, 3, LEVELS, height, width).transpose(1, 2)
+        return by_level.reshape(batch, 3 * LEVELS, height, width)[:, : self.depth]
+
+
+def _least_changes(excess: Tensor, period: Tensor) -> Tensor:
+    """The shortest steps that make `excess` a multiple of `period`. The two differ only in a tie."""
+    lower = (period / 2 - excess) % period - period / 2
+    return torch.cat([lower, torch.where(lower == -period / 2, -lower, lower)], 1)
+
+
+def _apart(picture: Tensor) -> Tensor:
+    return picture.reshape(-1, 1, *picture.shape[2:])
+
+
+def _pointwise(*widths: int) -> nn.Sequential:
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Conv2d(*pair, 1), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
