@@ -94,6 +94,4 @@ def _rounded(node: onnx.NodeProto, index: int) -> list[onnx.NodeProto]:
 
 
 def load_on(model: PathName, engine: type[OpenVinoEngine | RoundedFp16Engine]) -> Any:
-    codec = load(model, engine="cpu")
-    codec.engine = engine(codec.bundle)
-    return codec
+    return load(model, engine=engine)

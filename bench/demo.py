@@ -4,13 +4,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from stegokit.bench.exchange import full_load
+from stegokit.bench.exchange import full_load, usual_suffix
 from stegokit.bench.quality import psnr
 from stegokit.bench.sample import SAMPLE_PHOTO
 from stegokit.crypto.keys import Key
 from stegokit.errors import ModelError
 from stegokit.media.pictures import read_picture
-from stegokit.registry import shipped_models
+from stegokit.registry import model_names
 
 MESSAGE = b"Meet me at noon, by the old lighthouse."
 KEY_FILE = "demo.key"
@@ -19,14 +19,14 @@ KEY_FILE = "demo.key"
 def demo_files(folder: Path) -> set[str]:
     return {
         KEY_FILE,
-        *(name + suffix for name in shipped_models() for suffix in (".png", ".jpg", ".txt")),
+        *(name + suffix for name in model_names() for suffix in (".png", ".jpg", ".txt")),
     }
 
 
 def round_trip(codec: Any, key: Key, folder: Path) -> dict[str, object]:
     cover = read_picture(SAMPLE_PHOTO)
     where, capacity = full_load(codec, cover)
-    path = folder / (codec.name + codec.usual_suffix)
+    path = folder / (codec.name + usual_suffix(codec))
     codec.embed(b"", key, **where)  # loads the graphs
     start = time.perf_counter()
     stego = codec.embed(MESSAGE, key, **where)

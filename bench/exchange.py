@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from stegokit import Codec, CoverCodec
 from stegokit.crypto.keys import Key
 from stegokit.errors import StegoError
-from stegokit.media.pictures import ImageSource
+from stegokit.media.formats import suffix_of
+from stegokit.media.source import ImageSource
 
 _GENERATED_SIZE = (128, 128)
 _TEXT_BYTES = 128  # text has no capacity: it grows with the message
@@ -22,13 +24,17 @@ class Sent:
     seconds: float
 
 
+def usual_suffix(codec: Codec) -> str:
+    return suffix_of("jpeg" if "jpeg" in codec.spec.formats else codec.spec.formats[0])
+
+
 def full_load(
     codec: Any, cover: ImageSource, size: tuple[int, int] = _GENERATED_SIZE
 ) -> tuple[dict[str, Any], int]:
     """The options that this codec's `embed` needs, none for text, and the bytes that fill such a carrier."""
-    if codec.writes_text:
+    if codec.spec.reads == "text":
         return {}, _TEXT_BYTES
-    where: dict[str, Any] = {"cover": cover} if codec.takes_cover else {"size": size}
+    where: dict[str, Any] = {"cover": cover} if isinstance(codec, CoverCodec) else {"size": size}
     return where, codec.capacity(**where)
 
 
@@ -46,7 +52,10 @@ def send(
     stego = codec.embed(message, key, **where)
     seconds = time.perf_counter() - start
     return Sent(
-        message, key, stego.text if codec.writes_text else stego.to_bytes(codec.usual_suffix), seconds
+        message,
+        key,
+        stego.text if codec.spec.reads == "text" else stego.to_bytes(usual_suffix(codec)),
+        seconds,
     )
 
 

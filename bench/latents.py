@@ -15,7 +15,8 @@ from stegokit.arrays import Floats
 from stegokit.bench.watched_engine import WatchedEngine
 from stegokit.carriers.glow.codec import CARRIER, GlowCodec
 from stegokit.carriers.glow.settings import Size
-from stegokit.crypto.frames import Frame, Payload
+from stegokit.crypto.compression import Payload
+from stegokit.crypto.frames import Frame
 from stegokit.crypto.keys import Key
 
 _PAIR_BLOCK = 1024
@@ -36,7 +37,7 @@ def send_zeros(
     message, engine = bytes(1000 * (kilobytes - 1)), WatchedEngine(codec.engine)
     latents, files = [], []
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(codec, "engine", engine))
+        stack.enter_context(mock.patch.object(codec, "_engine", engine))
         if reuse_keystream:
             frame = Frame.fresh(key, CARRIER, Payload.of(message))
             stack.enter_context(mock.patch.object(Frame, "fresh", return_value=frame))

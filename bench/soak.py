@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from stegokit.bench.exchange import usual_suffix
 from stegokit.bench.sample import sample_cover
 from stegokit.crypto.keys import Key
 from stegokit.parallel import in_threads, slices
@@ -40,7 +41,7 @@ def soak(trips: int, threads: int, rounds: int) -> Soak:
         top, left, wider = rng.integers(100, size=3)
         where = {"cover": photo[top : top + side, left : left + side + wider]} if side else {}
         message = rng.bytes(int(rng.integers(longest + 1)))
-        file = codec.embed(message, key, **where).to_bytes(codec.usual_suffix)
+        file = codec.embed_with(message, key, where).to_bytes(usual_suffix(codec))
         return bool(codec.extract(file, key) != message)
 
     wrong, resident, status = 0, [], Path("/proc/self/status")

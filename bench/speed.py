@@ -24,7 +24,9 @@ class Workload:
         self.key = Key.generate()
         self.embed = partial(codec.embed, self.message, self.key, **where)
         stego = self.embed()
-        self.extract = partial(codec.extract, stego.text if codec.writes_text else stego.pixels, self.key)
+        self.extract = partial(
+            codec.extract, stego.text if codec.spec.reads == "text" else stego.pixels, self.key
+        )
         if self.extract() != self.message:
             raise ModelError(f"{codec.name} did not return the message that was being timed.")
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from stegokit import CoverCodec
+from stegokit.bench.exchange import usual_suffix
 from stegokit.bench.latency import Latency, measure
 from stegokit.bench.processes import import_seconds, time_command
 from stegokit.bench.sample import sample_cover
@@ -34,9 +36,9 @@ class Load:
 
 def usual_loads(codec: Any) -> list[Load]:
     """A small and a large one."""
-    if codec.writes_text:
+    if codec.spec.reads == "text":
         return [Load((1, 1), 32), Load((1, 1), 1000)]
-    if not codec.takes_cover:
+    if not isinstance(codec, CoverCodec):
         return [Load((codec.settings.sides[0],) * 2, 32), Load((512, 512), None)]
     return [
         Load((512, 512), min(1000, codec.capacity(sample_cover((512, 512))) // 8)),
@@ -64,16 +66,16 @@ class Benchmark:
             key, message, cover, found = (
                 Path(folder, name) for name in ("key", "message", "cover.png", "found")
             )
-            carrier = Path(folder, "carrier" + codec.usual_suffix)
+            carrier = Path(folder, "carrier" + usual_suffix(codec))
             self._work.key.save(key)
             message.write_bytes(self._work.message)
             shared = ["-f", "--key", key, "--model", codec.bundle.folder, "--engine", codec.engine.name]
             shared += ["--threads", codec.threads] if codec.threads else []
             embed = ["embed", *shared, "-i", message, "-o", carrier]
-            if codec.takes_cover:
+            if isinstance(codec, CoverCodec):
                 Image.fromarray(self._cover).save(cover, compress_level=1)
                 embed += ["--cover", cover]
-            elif not codec.writes_text:
+            elif codec.spec.reads != "text":
                 embed += ["--size", "{}x{}".format(*self._load.size)]
             for operation, line in zip(
                 OPERATIONS, (embed, ["extract", *shared, carrier, "-o", found]), strict=True
@@ -97,11 +99,11 @@ class Benchmark:
 
     def _row(self, interface: str, operation: str, latency: Latency, **extra: object) -> Row:
         rate = self._work.bits_per_second(latency)
-        peer = _yardstick(self._codec.writes_text, self._codec.threads) if self._yardsticks else None
+        peer = _yardstick(self._codec.spec.reads == "text", self._codec.threads) if self._yardsticks else None
         return {
             "model": self._codec.name,
             "engine": self._codec.engine.name,
-            "size": None if self._codec.writes_text else "{}x{}".format(*self._load.size),
+            "size": None if self._codec.spec.reads == "text" else "{}x{}".format(*self._load.size),
             "message_bytes": len(self._work.message),
             "interface": interface,
             "operation": operation,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stegokit.carriers.lossless.codec import ClpstnetCodec
+from stegokit.carriers.lossless.codec import LosslessCodec
 from stegokit.carriers.robust.codec import RobustCodec
 from stegokit.crypto.keys import Key
 from stegokit.media.pictures import Pixels
@@ -34,7 +34,7 @@ def picture_input(channels: int, multiple: int, usual: int) -> InputSpec:
     )
 
 
-def attempts_to_fill(codec: ClpstnetCodec | RobustCodec, covers: Sequence[Pixels]) -> Iterator[int]:
+def attempts_to_fill(codec: LosslessCodec | RobustCodec, covers: Sequence[Pixels]) -> Iterator[int]:
     """The attempts that a full message takes in each cover, or `CapacityError`."""
     rng, key = np.random.default_rng(0), _CalibrationKey()
     for cover in covers:

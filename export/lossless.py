@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from stegokit.carriers.lossless.canvas import ClpstnetSettings
-from stegokit.carriers.lossless.codec import ClpstnetCodec
+from stegokit.carriers.lossless.codec import LosslessCodec
 from stegokit.coding.ldpc import MAX_RATE, MIN_RATE
 from stegokit.errors import CapacityError
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
@@ -96,6 +96,6 @@ def _graphs(task: Task) -> dict[str, Graph]:
 
 
 def _fills_first_time(bundle: Bundle, covers: Sequence[Pixels]) -> bool:
-    with ClpstnetCodec(bundle, "cpu") as codec, suppress(CapacityError):
+    with LosslessCodec(bundle, "cpu") as codec, suppress(CapacityError):
         return all(attempts == 1 for attempts in attempts_to_fill(codec, covers))
     return False

@@ -8,9 +8,9 @@ from typing import Any
 import tomli
 from pydantic import ValidationError
 
-from stegokit.carriers.text.units import decode_text
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, read_file
+from stegokit.media.text import decode_text
 from stegokit.train.recipe import Recipe
 from stegokit.train.task import Task
 

@@ -52,7 +52,7 @@ class _Tile(NamedTuple):
 
 class CoverStudy(Study):
     def load(self, data: Path) -> int:
-        self._side = max(self.options.side or _DETECTOR_SIDE, LEAST_SIDE if self.codec.survives_loss else 0)
+        self._side = max(self.options.side or _DETECTOR_SIDE, LEAST_SIDE if self.codec.spec.is_robust else 0)
         self._photos = [
             found._replace(pixels=centre(found.pixels, max(self._side, _QUALITY_SIDE)).copy())
             for found in self.pictures(data, self._side)

@@ -21,10 +21,10 @@ from stegokit.bench.evaluation.study import (
     verdicts,
 )
 from stegokit.bench.tables import Row
-from stegokit.carriers.glow.codec import stego_image
-from stegokit.crypto.frames import Payload
+from stegokit.carriers.glow.codec import as_picture
+from stegokit.crypto.compression import Payload
 from stegokit.errors import NoMessageError
-from stegokit.media.pictures import Pixels, read_picture
+from stegokit.media.pictures import Pixels
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.glow import Task
 
@@ -117,7 +117,7 @@ class GlowStudy(Study):
         for _ in range(min(_DRAFTS, self.options.samples or _DRAFTS)):
             message = self.rng.bytes(length)
             draft = self.codec.draft(Payload.of(message), self.key, self._size)
-            saved = read_picture(stego_image(draft.planes).to_bytes())
+            saved = as_picture(draft.planes)
             soft = draft.body.read(*self.codec.flow.bounds(saved.colour.transpose(2, 0, 1)))
             accuracies.append(np.mean((soft < 0) == draft.body_bits))
             with suppress(NoMessageError):

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from stegokit import CoverCodec
 from stegokit.bench.evaluation.cover import CoverStudy
 from stegokit.bench.evaluation.glow import GlowStudy
 from stegokit.bench.evaluation.report import Report
@@ -14,7 +15,13 @@ from stegokit.carriers.contract import Codec
 def evaluate(
     codec: Codec, data: Path, options: Options, parts: Collection[str] = ("quality", "detection")
 ) -> Report:
-    kind = TextStudy if codec.writes_text else CoverStudy if codec.takes_cover else GlowStudy
+    kind = (
+        TextStudy
+        if codec.spec.reads == "text"
+        else CoverStudy
+        if isinstance(codec, CoverCodec)
+        else GlowStudy
+    )
     study = kind(codec, data, options)
     sections = [
         *(study.quality() if "quality" in parts else ()),

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from stegokit.bench.quality import psnr
-from stegokit.carriers.lossless.codec import ClpstnetCodec
+from stegokit.carriers.lossless.codec import LosslessCodec
 from stegokit.crypto.keys import Key
 from stegokit.media.pictures import Pixels, mirrored_to, read_picture
 from stegokit.registry import load
@@ -19,7 +19,7 @@ _RATES = (0.01, 0.1, 0.4, 1, 2, 3, 4, 5)  # bits a pixel
 _SIDE = 512
 
 
-def through_files(codec: ClpstnetCodec, covers: Sequence[Pixels], lengths: Sequence[int]) -> dict[str, float]:
+def through_files(codec: LosslessCodec, covers: Sequence[Pixels], lengths: Sequence[int]) -> dict[str, float]:
     rng, key, rows = np.random.default_rng(0), Key.generate(), []
     with TemporaryDirectory() as folder:
         path = Path(folder) / "carrier.png"

@@ -21,7 +21,7 @@ from stegokit.bench.speed import Workload
 from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError
 from stegokit.media.pictures import Pixels
-from stegokit.registry import load, shipped_models
+from stegokit.registry import load, model_names
 from stegokit.runtime.engines import ENGINE_NAMES
 from stegokit.runtime.precision import PRECISIONS, offered_precisions
 from stegokit.train.images import read_images
@@ -87,7 +87,7 @@ def main(
     photos = [] if data is None else [pixels for _, pixels in read_images(data, min_side=_COVER_SIDE)]
     if data is not None and not photos:
         raise click.UsageError(f"{data} holds no photograph of {_COVER_SIDE}x{_COVER_SIDE} or more.")
-    for model in models or shipped_models():
+    for model in models or model_names():
         if photos:
             for (sender, receiver), exact in count_crossings(model, photos, count).items():
                 click.echo(f"{model}, {sender} to {receiver}: {exact} of {count}")

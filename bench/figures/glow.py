@@ -36,8 +36,8 @@ class Figures:
     """`share` scales the number of messages, for a quick look."""
 
     def __init__(self, model: str, images: Path, share: float) -> None:
-        self._codec: GlowCodec = load(model, engine="cpu", threads=1)
-        self._engine = self._codec.engine = WatchedEngine(self._codec.engine)
+        self._codec = load(model, GlowCodec, engine="cpu", threads=1)
+        self._engine = self._codec._engine = WatchedEngine(self._codec.engine)
         self._images, self._share = images, share
         self._rng = np.random.default_rng(0)
         self._key = Key(self._rng.bytes(32))

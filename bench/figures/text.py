@@ -8,14 +8,14 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 import numpy as np
 
+from stegokit.api import extract_text
 from stegokit.bench.text_quality import excess_surprisal, perplexity, steering
 from stegokit.bench.text_yardstick import text_yardstick
-from stegokit.carriers.text.receiver import extract_text
 from stegokit.carriers.text.vae import CODERS, VaeCodec
 from stegokit.crypto.keys import Key
 from stegokit.errors import StegoError
@@ -30,11 +30,12 @@ _DOMAINS = ("everyday", "social-reddit", "social-tweets", "news-wikinews", "news
 
 class Figures:
     def __init__(self, model: str, data: Path, words: int) -> None:
-        self.codec, self._data, self._words = load(model, engine="cpu", threads=1), data, words
+        self.codec: Any = load(model, engine="cpu", threads=1)
+        self._data, self._words = data, words
         self.is_vae = isinstance(self.codec, VaeCodec)
         self._rng = np.random.default_rng(0)
         self._key = Key(self._rng.bytes(32))
-        self.codec.embed(b"", self._key)  # loads the graph
+        cast(Any, self.codec).embed(b"", self._key)  # loads the graph
 
     @cached_property
     def _task(self) -> Any:

@@ -1,100 +1,259 @@
-"""What all carriers share: a bundle, the engine that runs it, their life cycle, and batches."""
+"""The contract that every carrier keeps.
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+A carrier is one subclass of `Codec`, or of `CoverCodec` if it hides the message in the caller's picture. It
+declares a `spec`, and gives `embed`, `capacity` and `_read`. Registering it is all that the rest needs.
+"""
 
-from stegokit.crypto.keys import Key
-from stegokit.errors import InputError, StegoError
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from operator import methodcaller
+from typing import ClassVar, Generic, Literal, overload
+
+from typing_extensions import Self, TypeVar
+
+from stegokit.carriers.results import Stego
+from stegokit.carriers.spec import CarrierSpec
+from stegokit.crypto.keys import Key, require_key
+from stegokit.errors import InputError, NoMessageError, StegoError
+from stegokit.media.source import ImageSource, Source
 from stegokit.parallel import in_threads
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine
 from stegokit.runtime.engines import open_engine
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
+EngineChoice = str | Engine | Callable[[Bundle], Engine]
+
+_Carrier = TypeVar("_Carrier", bound=Stego, default=Stego, covariant=True)
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
-class Codec:
-    """Embeds and extracts with one model. Safe to share between threads, and to pickle to a worker."""
+class Codec(ABC, Generic[_Carrier]):
+    """Embeds and extracts with one model. Safe to share between threads, and to pickle to a worker.
 
-    takes_cover: ClassVar[bool] = False
-    writes_text: ClassVar[bool] = False
-    survives_loss: ClassVar[bool] = False
-    usual_suffix: ClassVar[str] = ".png"
-    _spreads_its_own_work: ClassVar[bool] = False  # and so gives each call of a graph one thread
+    The arguments of `embed` and `capacity` differ by family, so those belong to the subclasses.
+    """
 
-    embed: Callable[..., Any]
-    extract: Callable[..., bytes]
+    spec: ClassVar[CarrierSpec]
+    _embed_keywords: ClassVar[tuple[str, ...]] = ("compress",)
+    _capacity_keywords: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
-        self, bundle: Bundle, engine: str = "auto", threads: int | None = None, precision: str = "auto"
+        self,
+        bundle: Bundle,
+        engine: EngineChoice = "auto",
+        threads: int | None = None,
+        precision: str = "auto",
+        installed: Callable[[], Iterable["Codec"]] = tuple,
     ) -> None:
+        """`installed` gives the models that `stegokit.extract` would try on this codec's carriers."""
         self.bundle, self.threads = bundle, threads
-        self._engine_options = (engine, threads, precision)
-
-    @cached_property
-    def engine(self) -> Engine:
-        name, threads, precision = self._engine_options
-        return open_engine(
-            self.bundle, name, threads=1 if self._spreads_its_own_work else threads, precision=precision
-        )
+        self._engine_choice, self._precision, self._installed = engine, precision, installed
+        self._engine = engine if isinstance(engine, Engine) else None
 
     @property
     def name(self) -> str:
         return self.bundle.manifest.name
 
+    @property
+    def engine(self) -> Engine:
+        """Opens when it is first asked for."""
+        if self._engine is None:
+            choice = self._engine_choice
+            self._engine = (
+                choice(self.bundle)
+                if callable(choice)
+                else open_engine(
+                    self.bundle, str(choice), threads=self._graph_threads, precision=self._precision
+                )
+            )
+        return self._engine
+
+    def open(self) -> Self:
+        """Open the engine now, so that a missing one is reported before any work."""
+        self.engine  # noqa: B018
+        return self
+
+    @property
+    def _graph_threads(self) -> int | None:
+        """For each run of a graph. A codec that runs many at once gives each one thread."""
+        return self.threads
+
+    def extract(self, carrier: ImageSource, key: Key) -> bytes:
+        """Return the exact message.
+
+        Args:
+            carrier: A path, an open file, a file's bytes, a PIL image, an array, or what `embed` returned.
+                To a text model a `str` is the text itself, so name a file with a `Path`.
+            key: The key that it was embedded under.
+
+        Raises:
+            NoMessageError: The key is wrong, or the carrier is empty or damaged.
+            InputError: The carrier cannot be read.
+        """
+        source = Source.of(carrier, str_is_text=self.spec.reads == "text")
+        with suppress(NoMessageError):
+            return self.read(source, key)
+        return self.read(source, key, thorough=True)
+
+    def read(self, source: Source, key: Key, *, thorough: bool = False) -> bytes:
+        """One pass of `extract`. The search gives every model its quick pass before any thorough one."""
+        require_key(key)
+        if self.rules_out(source):
+            raise NoMessageError
+        needs_upright = self.spec.reads == "pixels" and "turning" not in self.spec.survives
+        for oriented in source.orientations() if needs_upright else [source]:
+            with suppress(NoMessageError):
+                return self._search(oriented, key) if thorough else self._read(oriented, key)
+        raise NoMessageError
+
+    def rules_out(self, source: Source) -> bool:
+        """Whether the kind of file alone shows that it holds no message of this model's."""
+        if self.spec.reads == "jpeg":
+            return not source.is_jpeg
+        return self.spec.reads == "pixels" and source.is_jpeg and not self.spec.is_robust
+
+    @abstractmethod
+    def _read(self, source: Source, key: Key) -> bytes:
+        """Return the message, or raise `NoMessageError` as early as the header allows."""
+
+    def _search(self, source: Source, key: Key) -> bytes:
+        """Slower ways to find a message that `_read` missed."""
+        raise NoMessageError
+
+    def has_message(self, source: Source, key: Key) -> bool:
+        """For a robust model: whether a cover holds a message, however faint. Such a cover is refused."""
+        return self._message_in(source, key) is not None
+
+    def leftover(self, cover: Source, stego: Source, key: Key) -> bytes | None:
+        """For any other model: a message of its own in `cover` that a new one in `stego` did not erase."""
+        return None if self._message_in(cover, key) is None else self._message_in(stego, key)
+
+    def _message_in(self, source: Source, key: Key) -> bytes | None:
+        with suppress(NoMessageError):
+            return Codec.extract(self, source, key)
+        return None
+
+    def embed_with(self, message: bytes, key: Key, options: Mapping[str, object]) -> _Carrier:
+        """`embed`, for a caller that learns the model and its options only when it runs."""
+        self.check_options(options)
+        stego: _Carrier = methodcaller("embed", message, key, **options)(self)
+        return stego
+
+    def capacity_with(self, options: Mapping[str, object]) -> int:
+        """`capacity`, for such a caller."""
+        declared = (option.name for option in self.spec.options if option.sets_capacity)
+        self._check_keywords(options, {*self._capacity_keywords, *declared})
+        return int(methodcaller("capacity", **options)(self))
+
+    def check_options(self, names: Collection[str]) -> None:
+        """Raise `InputError` unless `embed` can be called with just these keywords."""
+        self._check_keywords(names, {*self._embed_keywords, *(option.name for option in self.spec.options)})
+
+    def _check_keywords(self, names: Collection[str], known: Collection[str]) -> None:
+        for name in (name for name in names if name not in known):
+            raise InputError(f"{self.name} takes no --{name.replace('_', '-')} ({name}=).")
+        if "cover" in known and "cover" not in names:
+            raise InputError(f"{self.name} needs --cover (cover=).")
+
+    @overload
     def embed_batch(
         self,
         messages: Iterable[bytes],
         key: Key,
         *,
-        covers: Iterable[Any] | None = None,
+        covers: Iterable[ImageSource] | None = None,
+        return_errors: Literal[False] = False,
+        **options: object,
+    ) -> list[_Carrier]: ...
+    @overload
+    def embed_batch(
+        self,
+        messages: Iterable[bytes],
+        key: Key,
+        *,
+        covers: Iterable[ImageSource] | None = None,
+        return_errors: bool,
+        **options: object,
+    ) -> Sequence[_Carrier | StegoError]: ...
+    def embed_batch(
+        self,
+        messages: Iterable[bytes],
+        key: Key,
+        *,
+        covers: Iterable[ImageSource] | None = None,
         return_errors: bool = False,
-        **options: Any,
-    ) -> list[Any]:
-        """A carrier for each message, in order. With `return_errors`, a failure's error takes its place."""
-        jobs = [{"message": message, **options} for message in _items(messages, "messages")]
-        if (covers is not None) != self.takes_cover:
-            raise InputError(f"{self.name} {'needs' if self.takes_cover else 'takes no'} covers.")
-        if covers is not None:
-            if len(covers := _items(covers, "covers")) != len(jobs):
-                raise InputError(f"There are {len(jobs)} messages and {len(covers)} covers: give one each.")
-            jobs = [job | {"cover": cover} for job, cover in zip(jobs, covers, strict=True)]
-        return self._batch(lambda job: self.embed(key=key, **job), jobs, return_errors)
+        **options: object,
+    ) -> Sequence[_Carrier | StegoError]:
+        """Return a carrier for each message, in order, working on the codec's threads.
 
-    def extract_batch(self, carriers: Iterable[Any], key: Key, *, return_errors: bool = False) -> list[Any]:
-        """Each carrier's message, in order. With `return_errors`, a failure's error takes its place."""
-        return self._batch(lambda each: self.extract(each, key), _items(carriers, "carriers"), return_errors)
+        Args:
+            covers: One for each message, if the model takes a cover.
+            return_errors: Put each failure's error in its result's place. Otherwise the first is raised.
+            options: For every call of `embed`.
+        """
+        messages = as_list(messages, "messages")
+        choices = [options] * len(messages)
+        if covers is not None:
+            choices = [options | {"cover": cover} for cover in as_list(covers, "covers")]
+        if len(choices) != len(messages):
+            raise InputError(f"There are {len(messages)} messages and {len(choices)} covers: give one each.")
+        if choices:
+            self.check_options(choices[0])
+        jobs = list(zip(messages, choices, strict=True))
+        return self._batch(lambda job: self.embed_with(job[0], key, job[1]), jobs, return_errors)
+
+    @overload
+    def extract_batch(
+        self, carriers: Iterable[ImageSource], key: Key, *, return_errors: Literal[False] = False
+    ) -> list[bytes]: ...
+    @overload
+    def extract_batch(
+        self, carriers: Iterable[ImageSource], key: Key, *, return_errors: bool
+    ) -> Sequence[bytes | StegoError]: ...
+    def extract_batch(
+        self, carriers: Iterable[ImageSource], key: Key, *, return_errors: bool = False
+    ) -> Sequence[bytes | StegoError]:
+        """Return each carrier's message, in order. `return_errors` is as for `embed_batch`."""
+        return self._batch(lambda each: self.extract(each, key), as_list(carriers, "carriers"), return_errors)
+
+    def _batch(
+        self, work: Callable[[_Item], _Result], items: list[_Item], return_errors: bool
+    ) -> list[_Result | StegoError]:
+        def attempt(item: _Item) -> _Result | StegoError:
+            try:
+                return work(item)
+            except StegoError as error:
+                if return_errors:
+                    return copy.copy(error)  # without its traceback and context, which hold whole pictures
+                raise
+
+        return list(in_threads(attempt, items, self.threads))
 
     def close(self) -> None:
+        """Free the engine. A call that needs a graph then raises `EngineError`."""
         self.engine.close()
 
-    def __enter__(self) -> "Self":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.bundle, *self._engine_options)
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self.bundle, self._engine_choice, self.threads, self._precision, self._installed)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, engine={self.engine.name!r})"
 
-    def _batch(self, work: Callable[[Any], Any], items: Sequence[Any], return_errors: bool) -> list[Any]:
-        def attempt(item: Any) -> Any:
-            try:
-                return work(item)
-            except StegoError as error:
-                if return_errors:
-                    return error.with_traceback(None)  # its frames hold whole pictures
-                raise
 
-        return list(in_threads(attempt, items, self.threads))
-
-
-def _items(items: Iterable[Any], name: str) -> list[Any]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+def as_list(items: Iterable[_Item], name: str) -> list[_Item]:
+    if (
+        isinstance(items, str | bytes | bytearray)
+        or hasattr(items, "read")
+        or not isinstance(items, Iterable)
+    ):
         raise InputError(f"The {name} must be a list, not one {type(items).__name__}.")
     return list(items)

@@ -1,70 +1,97 @@
-"""A picture that carries a message, and the file formats that keep it."""
+"""What `embed` returns: a carrier from which the receiver has already read the message back."""
 
-import io
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from stegokit.errors import InputError
-from stegokit.media.files import PathName, as_path, write_file
+from stegokit.media.encoding import encode_picture
+from stegokit.media.files import PathName, Writable, as_path, write_file
+from stegokit.media.formats import LOSSLESS_FORMATS, LOSSY_FORMATS, Format, Output, check_format, format_named
 from stegokit.media.pictures import Picture, Pixels
-
-FILE_FORMATS = {
-    ".png": "PNG",
-    ".bmp": "BMP",
-    ".tif": "TIFF",
-    ".tiff": "TIFF",
-    ".webp": "WEBP",
-    ".jpg": "JPEG",
-    ".jpeg": "JPEG",
-}
-LOSSY_FORMATS = ("JPEG", "WEBP")
-_LOSSLESS_OPTIONS: dict[str, dict[str, Any]] = {
-    # Run-length matching is several times faster than zlib's default, and as tight on noisy pixels.
-    "PNG": {"compress_type": 3},
-    "BMP": {},
-    "TIFF": {"compression": "tiff_adobe_deflate"},
-}
-_LOSSY_QUALITY = 92
+from stegokit.media.source import Source
 
 
-def file_format(suffix: str) -> str:
-    """Pillow's name for a format given as `png`, `.PNG` or the like."""
-    try:
-        return FILE_FORMATS["." + suffix.lower().removeprefix(".")]
-    except KeyError:
-        raise InputError(f"Cannot save as {suffix or 'a name with no extension'}: use .png.") from None
+@dataclass(frozen=True)
+class Diagnostics:
+    """How an embed went."""
+
+    attempts: int = 1
+    used_networks: bool = True
+    fill: float | None = None  # the share of the carrier's capacity that the message takes
+    caution: str = ""  # what the sender should know about this carrier, as a sentence
 
 
-def check_format(suffix: str, *, survives_loss: bool) -> str:
-    name = file_format(suffix)
-    if name in LOSSY_FORMATS and not survives_loss:
-        raise InputError(
-            f"{name} is a lossy format and would destroy this message: save as PNG, BMP or TIFF, "
-            "or embed with clpstnet-robust."
-        )
-    return name
+class Stego(ABC):
+    """A carrier, made by the model named `model`. `to_bytes()` gives it in `format`."""
+
+    def __init__(self, model: str, format: Format, diagnostics: Diagnostics | None = None) -> None:
+        self.model, self.format, self.diagnostics = model, format, diagnostics or Diagnostics()
+
+    @property
+    def attempts(self) -> int:
+        return self.diagnostics.attempts
+
+    @abstractmethod
+    def as_source(self) -> Source:
+        """The carrier as `extract` takes it."""
+
+    @abstractmethod
+    def to_bytes(self, format: str | None = None) -> bytes:
+        """Return the carrier's file.
+
+        Args:
+            format: A name or extension, such as `"png"`. By default, the carrier's own `format`.
+
+        Raises:
+            InputError: That format would destroy the message.
+        """
+
+    def save(self, path: PathName | Writable, *, overwrite: bool = False, format: str | None = None) -> None:
+        """Write the carrier, whole or not at all.
+
+        Args:
+            path: A file's name or an open file.
+            overwrite: Replace a file that exists.
+            format: By default the extension's, or the carrier's own for an open file that has none.
+
+        Raises:
+            InputError: The file exists or cannot be written, or its format would destroy the message.
+        """
+        write_file(path, self.to_bytes(format or self._format_for(path)), overwrite=overwrite)
+
+    def _format_for(self, path: PathName | Writable) -> str | None:
+        if isinstance(path, Writable):
+            format: str | None = format_named(os.path.splitext(str(getattr(path, "name", "")))[1])  # noqa: PTH122
+        else:
+            format = format_named(suffix := as_path(path).suffix) or suffix
+        return self.format if format and self.format.startswith(format) else format  # .webp has two kinds
 
 
-def check_text_format(suffix: str) -> None:
-    if "." + suffix.lower().removeprefix(".") in FILE_FORMATS:
-        raise InputError(f"This model writes text, not {suffix}: name the output .txt.")
+class StegoImage(Stego):
+    """A picture that carries a message.
 
-
-class StegoImage:
-    """What `embed` returns. The receiver has already read the message back from these pixels.
-
-    `check_lossy` raises unless a file's bytes still hold the message; without it lossy formats are refused.
+    `check_lossy` raises unless a file's bytes still hold the message. Without it, lossy formats are refused.
     """
 
     def __init__(
-        self, picture: Picture, *, attempts: int = 1, check_lossy: Callable[[bytes], None] | None = None
+        self,
+        picture: Picture,
+        model: str,
+        output: Output | None = None,
+        diagnostics: Diagnostics | None = None,
+        *,
+        check_lossy: Callable[[bytes], None] | None = None,
     ) -> None:
-        self.picture = picture
-        self._check_lossy = check_lossy
-        self.attempts = attempts
+        self._picture, self._output, self._check_lossy = picture, output or Output(), check_lossy
+        super().__init__(model, self._output.format, diagnostics)
+
+    @property
+    def picture(self) -> Picture:
+        return self._picture
 
     @property
     def pixels(self) -> Pixels:
@@ -73,37 +100,45 @@ class StegoImage:
         view.flags.writeable = False
         return view
 
-    @cached_property
+    @property
     def image(self) -> Image.Image:
         return self.picture.to_image()
 
-    def to_bytes(self, format: str = "png") -> bytes:
-        name = check_format(format, survives_loss=self._check_lossy is not None)
-        if self.picture.alpha is not None and name in ("BMP", "JPEG"):
-            raise InputError(f"{name} cannot keep this picture's transparency: save as PNG.")
-        if name == "PNG" and len(self.picture.icc_profile or b"") >= PngImagePlugin.MAX_TEXT_CHUNK:
-            raise InputError("This picture's colour profile is too large for PNG readers: save as TIFF.")
-        file, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
-        for chunk in self.picture.colour_chunks:
-            chunks.add(*chunk)
-        options = {"pnginfo": chunks, **_LOSSLESS_OPTIONS.get(name, {"quality": _LOSSY_QUALITY})}
-        # WebP stores grey as colour, which a grey profile cannot describe.
-        profile = b"" if name == "WEBP" and self.picture.colour.shape[2] == 1 else self.picture.icc_profile
-        try:
-            self.picture.to_image().save(file, name, icc_profile=profile, **options)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot save this picture as {name}: {error}.") from error
-        if name in LOSSY_FORMATS and self._check_lossy is not None:
-            self._check_lossy(file.getvalue())
-        return file.getvalue()
+    def as_source(self) -> Source:
+        return Source(self.picture)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def to_bytes(self, format: str | None = None, *, quality: int | None = None) -> bytes:
+        """`quality`, from 1 to 100, is for JPEG and lossy WebP. Such a file is first read back."""
+        writable = LOSSLESS_FORMATS + (LOSSY_FORMATS if self._check_lossy else ())
+        chosen = self.format if format is None else check_format(format, writable)
+        if quality is None and chosen in LOSSY_FORMATS:
+            quality = self._output.quality
+        file = encode_picture(self.picture, replace(self._output, format=chosen, quality=quality))
+        if self._check_lossy and chosen in LOSSY_FORMATS:
+            self._check_lossy(file)
+        return file
+
+    def __getstate__(self) -> dict[str, object]:
         """The check holds the key and the message, which must not follow a carrier into a queue or cache."""
         return self.__dict__ | {"_check_lossy": self._check_lossy and _cannot_check}
 
-    def save(self, path: PathName, *, overwrite: bool = False) -> None:
-        """Write the format that the extension names."""
-        write_file(path, self.to_bytes(as_path(path).suffix), overwrite=overwrite)
+
+class StegoText(Stego):
+    """A text that carries a message."""
+
+    def __init__(self, text: str, model: str, diagnostics: Diagnostics | None = None) -> None:
+        super().__init__(model, "txt", diagnostics)
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+    def as_source(self) -> Source:
+        return Source(self.text)
+
+    def to_bytes(self, format: str | None = None) -> bytes:
+        check_format(format or self.format, [self.format])
+        return f"{self.text}\n".encode()
 
 
 def _cannot_check(file: bytes) -> None:

@@ -8,8 +8,10 @@ from importlib import import_module
 
 import click
 
+from stegokit import __version__
 from stegokit.cli.notices import engine_notices
 from stegokit.errors import InputError, NoMessageError, StegoError
+from stegokit.media.files import KEY_LIKE
 
 _NAMES = (
     "keygen",
@@ -35,6 +37,19 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return getattr(import_module(f"{__name__}.{name}"), name) if name in _NAMES else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            _refuse_repeats(command, rest)
+        return name, command, rest
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if any(map(KEY_LIKE.search, args)):  # before any usage error can repeat it
+            raise InputError("A key is never an argument, where other users can see it: give --key FILE.")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -42,8 +57,22 @@ class _Commands(click.Group):
             raise InputError(f"Cannot write the output: {error.strerror}.") from error
 
 
+def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+    """click would keep an option's last value and silently drop the others."""
+    *_, seen = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(arguments))
+    for option in seen:
+        if (
+            isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+            and seen.count(option) > 1
+        ):
+            raise click.UsageError(
+                f"{' / '.join(option.opts)} takes one value, and was given more than once."
+            )
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="stegokit")
+@click.version_option(__version__)
 def _stegokit() -> None:
     """Hide a message in a photograph, a generated image or generated text."""
     # Pillow warns from 89 megapixels, which is within stegokit's own limit.

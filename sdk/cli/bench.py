@@ -8,7 +8,7 @@ from stegokit.bench.suite import Benchmark, Load, has_yardsticks, usual_loads
 from stegokit.bench.tables import Row, as_table
 from stegokit.cli import extras, options, reports
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES
-from stegokit.registry import load, shipped_models
+from stegokit.registry import load, model_names
 from stegokit.runtime.errors import EngineUnavailableError
 
 _LABELS = ("model", "engine", "size", "message_bytes", "operation")
@@ -50,7 +50,7 @@ def bench(
     """Time a small and a large message with each model, or else the one that --size and --bytes give."""
     rows: list[Row] = []
     chosen = [Load(size or (512, 512), message_bytes)] if size or message_bytes is not None else []
-    for codec in _codecs(models or shipped_models(), engines, threads):
+    for codec in _codecs(models or model_names(), engines, threads):
         for each in chosen or usual_loads(codec):
             benchmark = Benchmark(codec, each, calls, yardsticks=yardsticks)
             with extras.needs_extra("train"):

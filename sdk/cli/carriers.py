@@ -1,33 +1,61 @@
-"""Choosing a model from the command's options, and passing it only those that it takes."""
+"""The options that choose a model, and those that the carriers declare."""
 
-import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
-from stegokit.carriers.results import LOSSY_FORMATS, file_format
+from stegokit import choice
+from stegokit.carriers.contract import Codec
 from stegokit.cli import options
+from stegokit.media.formats import Format
+from stegokit.media.source import Source
+from stegokit.registry import codec_classes, installed_codecs, load
 
-model = click.option("--model", "-m", help="A shipped name or a bundle folder.  [default: chosen to suit]")
+model = click.option("--model", "-m", help="An installed name or a bundle folder.  [default: chosen to suit]")
 cover = click.option("--cover", "-c", type=options.PATH, help="The photograph to hide the message in.")
+robust = click.option(
+    "--robust", is_flag=True, help="Make a short message survive recompression and resizing."
+)
+quality = click.option("--quality", type=click.IntRange(1, 100), help="For JPEG and lossy WebP.")
+file_format = click.option(
+    "--format",
+    metavar="NAME",
+    help="jpeg, png, tiff, bmp, webp, webp-lossless or txt.  [default: to suit the output or cover]",
+)
 
 
-def model_for(cover: Path | None, suffix: str = ".png") -> str:
-    if cover is not None:
-        return "clpstnet-robust" if file_format(suffix) in LOSSY_FORMATS else "clpstnet"
-    if suffix.lower() == ".txt":
-        return "text-vae"
-    raise click.UsageError("Give --cover, or a --model that generates its carrier: see `stegokit models`.")
+class CarrierCommand(click.Command):
+    """Offers, after its own options, those in the specs of the registered carriers."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        declared = {
+            option.name: click.Option(
+                [f"--{option.name.replace('_', '-')}"],
+                help=option.help,
+                type=option.parse,
+                metavar=option.name.upper(),
+            )
+            for codec in codec_classes()
+            for option in codec.spec.options
+            if option.sets_capacity or self.name == "embed"
+        }
+        own = super().get_params(ctx)
+        return [*own[:-1], *declared.values(), own[-1]]  # --help stays last
 
 
-def arguments_for(method: Callable[..., object], name: str, **choices: object) -> dict[str, Any]:
-    given = {option: value for option, value in choices.items() if value is not None}
-    taken = inspect.signature(method).parameters
-    for option in choices:
-        if option in given and option not in taken:
-            raise click.UsageError(f"{name} takes no --{option.replace('_', '-')}.")
-        if option not in given and option in taken and taken[option].default is inspect.Parameter.empty:
-            raise click.UsageError(f"{name} needs --{option}.")
-    return given
+def chooser(
+    model: str | None, format: str | None, robust: bool, engine: str = "cpu", threads: int | None = 1
+) -> Callable[[Path | Source | None], tuple[Codec, Format]]:
+    """Gives the codec and format for a cover, by the rule of `stegokit.embed` unless a model is named."""
+    named = None if model is None else load(model, engine=engine, threads=threads)
+    if named and robust and not named.spec.is_robust:
+        raise click.UsageError(f"{named.name} is not robust: leave out --model or --robust.")
+
+    def choose(cover: Path | Source | None) -> tuple[Codec, Format]:
+        source = None if cover is None else Source.of(cover)
+        if named:
+            return named, choice.format_for(named, source, format)
+        return choice.choose(installed_codecs(engine, threads), source, format, robust)
+
+    return choose

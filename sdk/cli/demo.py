@@ -7,7 +7,7 @@ from stegokit.bench.demo import KEY_FILE, demo_files, round_trip
 from stegokit.cli import options, reports
 from stegokit.crypto.keys import Key
 from stegokit.media.files import write_folder
-from stegokit.registry import load, shipped_models
+from stegokit.registry import load, model_names
 
 
 @click.command()
@@ -25,7 +25,7 @@ def demo(output: Path | None, force: bool, engine: str, as_json: bool) -> None:
         write_folder(output or scratch, overwrite=force, ours=demo_files) as folder,
     ):
         key.save(folder / KEY_FILE)
-        rows = [round_trip(load(name, engine=engine), key, folder) for name in shipped_models()]
+        rows = [round_trip(load(name, engine=engine), key, folder) for name in model_names()]
     reports.report(rows, as_json)
     if output:
         click.echo(

@@ -5,7 +5,7 @@ import click
 
 from stegokit.bench.doctor import ENGINES, examine
 from stegokit.cli import options, reports
-from stegokit.registry import shipped_models
+from stegokit.registry import model_names
 
 
 @click.command()
@@ -22,7 +22,7 @@ from stegokit.registry import shipped_models
 def doctor(models: tuple[str, ...], engines: tuple[str, ...], threads: int | None, as_json: bool) -> int:
     """List the engines, and pass a message between every two that work."""
     chosen = tuple(dict.fromkeys(("cpu", *engines))) if engines else ENGINES
-    report = examine(models or shipped_models(), chosen, threads)
+    report = examine(models or model_names(), chosen, threads)
     report.problems += [f"{name}: {report.absent.pop(name)}" for name in engines if name in report.absent]
     if as_json:
         click.echo(json.dumps(asdict(report), indent=2))

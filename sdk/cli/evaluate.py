@@ -4,7 +4,7 @@ import click
 
 from stegokit.bench.tables import as_table
 from stegokit.cli import extras, options
-from stegokit.media.files import write_folder
+from stegokit.media.files import real_path, write_folder
 from stegokit.registry import load
 
 _PARTS = ("quality", "detection")
@@ -54,7 +54,7 @@ def evaluate(
     if threads:
         torch.set_num_threads(threads)
     codec = load(model, engine=engine, threads=threads)
-    output = output or Path(f"{Path(model).resolve().name}-report")
+    output = output or Path(f"{real_path(model).name}-report")
     with write_folder(output, overwrite=force, ours=lambda _: (report.JSON_FILE, report.PAGE_FILE)) as draft:
         chosen = study.Options(samples, side, None if no_judge else judge)
         found = run.evaluate(codec, data, chosen, [only] if only else _PARTS)

@@ -5,7 +5,7 @@ import click
 
 from stegokit.cli import extras, options
 from stegokit.errors import InputError
-from stegokit.media.files import write_folder
+from stegokit.media.files import real_path, write_folder
 from stegokit.registry import model_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.manifest import MANIFEST_FILE
@@ -35,7 +35,7 @@ def export(
         raise click.UsageError("Give either MODEL or --from-hub.")
     if target == "onnx" and precision != "fp32":
         raise click.UsageError("--precision goes with --to tensorrt.")
-    if model is not None and data is not None and model_folder(model).resolve() == output.resolve():
+    if model is not None and data is not None and real_path(model_folder(model)) == real_path(output):
         raise InputError(f"{output} is also the input, whose carriers a new export might not read.")
     with write_folder(output, overwrite=force) as draft:
         if target == "onnx":

@@ -1,5 +1,7 @@
 """Embedding or extracting for every file in a folder, with a progress bar and a result for each."""
 
+import copy
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +12,7 @@ import click
 
 from stegokit.cli import reports
 from stegokit.errors import InputError, NoMessageError, StegoError
-from stegokit.media.files import refuse_existing, write_file
+from stegokit.media.files import real_path, refuse_existing, write_file
 from stegokit.parallel import in_threads
 
 _HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
@@ -23,29 +25,46 @@ class Job(NamedTuple):
 
 
 def files_in(folder: Path, output: Path) -> list[Path]:
-    """At any depth and in order of name, apart from hidden files and an output folder inside it."""
-    results = output.resolve()
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and path.name.lower() not in _HIDDEN_BY_WINDOWS
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not (results in path.resolve().parents and folder.resolve() in results.parents)
-    ]
-    if not files:
-        raise InputError(f"{folder} holds no files.")
-    return files
+    """At any depth and in order of name, apart from hidden files, links to folders and an output folder.
+
+    A broken link or unreadable subfolder is listed too, so that it fails in its own job and is reported.
+    """
+    found: list[Path] = []
+    results = real_path(output)
+    for parent, subfolders, names in os.walk(
+        folder, onerror=lambda error: found.append(Path(error.filename))
+    ):
+        subfolders[:] = [
+            name for name in subfolders if not is_hidden(name) and real_path(Path(parent, name)) != results
+        ]
+        found.extend(Path(parent, name) for name in names if not is_hidden(name))
+    if not found or found == [folder]:
+        raise InputError(f"{folder} holds no files that can be read.")
+    return sorted(found)
 
 
-def renamed(files: Sequence[Path], folder: Path, output: Path, suffix: str) -> list[Path]:
-    """The same names under `output`, with a new extension. Names that would clash keep the old one too."""
-    names = [path.relative_to(folder) for path in files]
-    stems = Counter(str(name.with_suffix("")).casefold() for name in names)
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _HIDDEN_BY_WINDOWS
+
+
+def refuse_unlisted(files: Iterable[Path]) -> None:
+    """What an unreadable folder holds is unknown, and so is the place in the order of everything after it."""
+    for path in filter(os.path.isdir, files):
+        raise InputError(f"Cannot read the folder {path}, so messages and covers cannot be paired.")
+
+
+def renamed(files: Sequence[Path], folder: Path, output: Path, suffixes: Iterable[str]) -> list[Path]:
+    """The same names under `output`, with new extensions. Names that would clash keep the old one too."""
+    names = [(path.relative_to(folder), suffix) for path, suffix in zip(files, suffixes, strict=False)]
+    uses = Counter(str(name.with_suffix(suffix)).casefold() for name, suffix in names)
     return [
         output
-        / (f"{name}{suffix}" if stems[str(name.with_suffix("")).casefold()] > 1 else name.with_suffix(suffix))
-        for name in names
+        / (
+            f"{name}{suffix}"
+            if uses[str(name.with_suffix(suffix)).casefold()] > 1
+            else name.with_suffix(suffix)
+        )
+        for name, suffix in names
     ]
 
 
@@ -54,23 +73,34 @@ def run_all(
 ) -> list[tuple[Job, StegoError | None]]:
     """One failure does not stop the rest."""
     inputs = {
-        path.resolve() for path in (*also_read, *(p for job in jobs for p in job.inputs.values())) if path
+        real_path(path) for path in (*also_read, *(p for job in jobs for p in job.inputs.values())) if path
     }
     claimed = {job.output: job for job in jobs}
 
     def attempt(job: Job) -> tuple[Job, StegoError | None]:
         try:
-            if job.output.resolve() in inputs or claimed[job.output] is not job:
+            for path in job.inputs.values():
+                _require_file(path)
+            if real_path(job.output) in inputs or claimed[job.output] is not job:
                 raise InputError(f"{job.output} is also an input, or another file's output.")
             refuse_existing(job.output, force)
             write_file(job.output, job.work(), overwrite=force, private=private, make_folders=True)
         except StegoError as error:
-            return job, type(error)(str(error))  # without the traceback, which holds whole pictures
+            return job, copy.copy(error)  # without the traceback, which holds whole pictures
+        except MemoryError:
+            return job, InputError("Out of memory: allow more, or use a smaller picture.")
         return job, None
 
     results = in_threads(attempt, jobs, threads)
     with click.progressbar(results, len(jobs), file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         return list(bar)
+
+
+def _require_file(path: Path) -> None:
+    """Reading a pipe or a device that lies in a folder might never end."""
+    if not os.path.isfile(path):
+        cause = "an unreadable folder" if os.path.isdir(path) else "a broken link, or not a regular file"
+        raise InputError(f"Cannot read {path}: it is {cause}.")
 
 
 def report(results: Sequence[tuple[Job, StegoError | None]], as_json: bool) -> int:
@@ -84,10 +114,10 @@ def report(results: Sequence[tuple[Job, StegoError | None]], as_json: bool) -> i
     return max(0 if error is None else 1 if isinstance(error, NoMessageError) else 2 for _, error in results)
 
 
-def require_folder(output: Path | None) -> Path:
-    if output is None or (output.exists() and not output.is_dir()):
+def require_folder(output: str | None) -> Path:
+    if output is None or (os.path.lexists(Path(output)) and not os.path.isdir(output)):
         raise click.UsageError("With a folder as input, give a folder as --output.")
-    return output
+    return Path(output)
 
 
 def refuse_for_one_file(**given: object) -> None:

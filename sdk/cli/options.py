@@ -1,11 +1,11 @@
 """Options that several commands share."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import click
 
+from stegokit.carriers.glow.settings import parse_size
 from stegokit.runtime.engines import ENGINE_NAMES
 
 
@@ -16,7 +16,9 @@ class _NamedPath(click.Path):
         return super().convert(value, param, ctx)
 
 
-PATH = _NamedPath(path_type=Path)
+# Whether a file can be read is found out by reading it, so that the error is the same as the API's.
+PATH = _NamedPath(path_type=Path, readable=False)
+NAME = _NamedPath(readable=False)  # as typed, since a Path forgets the slash that marks a folder
 
 engine = click.option("--engine", type=click.Choice(ENGINE_NAMES), default="auto", show_default=True)
 threads = click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: all]")
@@ -24,13 +26,4 @@ force = click.option("--force", "-f", is_flag=True, help="Overwrite the output i
 as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 
 
-def _parse_size(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"(\d{1,6})x(\d{1,6})", text.lower())
-    if match is None:
-        raise click.BadParameter("give the width and height, as in 256x256.")
-    return int(match[1]), int(match[2])
-
-
-size = click.option("--size", callback=_parse_size, metavar="WxH", help="Size of a generated picture.")
+size = click.option("--size", type=parse_size, metavar="WxH", help="Size of a picture.")

@@ -8,37 +8,57 @@ from pathlib import Path
 
 import click
 
-from stegokit.cli.options import PATH
+from stegokit.cli.options import NAME
 from stegokit.errors import InputError
-from stegokit.media.files import read_file, read_limited, refuse_existing, write_file
+from stegokit.media.files import (
+    PathName,
+    read_file,
+    read_limited,
+    refuse_existing,
+    refuse_folder_name,
+    write_file,
+    write_stream,
+)
 from stegokit.registry import model_folder
 
 
-def dash_as_none(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+def dash_as_none(context: click.Context, option: click.Parameter, path: PathName | None) -> PathName | None:
     return None if str(path) in ("-", "/dev/stdin", "/dev/stdout", "/dev/fd/1") else path
 
 
 output = click.option(
-    "--output", "-o", type=PATH, callback=dash_as_none, help="Where to write.  [default: standard output]"
+    "--output", "-o", type=NAME, callback=dash_as_none, help="Where to write.  [default: standard output]"
 )
 
 
 def read_input(path: Path | None, limit: int) -> bytes:
-    return read_file(path, limit) if path else read_limited(sys.stdin.buffer, limit, "The input")
+    if path:
+        return read_file(path, limit)
+    if sys.stdin is None:
+        raise InputError("Standard input is closed: name a file.")
+    return read_limited(sys.stdin.buffer, limit, "The input")
+
+
+def output_file(output: str | None) -> Path | None:
+    if output is None:
+        return None
+    refuse_folder_name(output)
+    return Path(output)
 
 
 def check_standard_input(source: Path | None, *others: Path | None) -> None:
-    if source is None and any(each and _is_standard_input(each) for each in others):
+    if (source is None) + sum(bool(each and _is_standard_input(each)) for each in others) > 1:
         raise InputError("Standard input can be read only once: name a file for each input but one.")
 
 
 def check_files(
-    output: Path | None, force: bool, source: Path | None, *others: Path | None, model: str | None = None
-) -> None:
-    """Refuse before any work is done. Not even --force writes over one of the command's own inputs."""
+    name: str | None, force: bool, source: Path | None, *others: Path | None, model: str | None = None
+) -> Path | None:
+    """Return the output file, or refuse before any work. Not even --force writes over one of the inputs."""
     check_standard_input(source, *others)
-    if output is None or _is_device(output):
-        return
+    output = output_file(name)
+    if output is None or is_device(output):
+        return output
     inputs = [each for each in (source, *others) if each]
     inputs += model_folder(model).glob("*") if model else []
     if output.exists() and (
@@ -46,27 +66,28 @@ def check_files(
     ):
         raise InputError(f"{output} is also an input: choose another name for the output.")
     refuse_existing(output, force)
+    return output
 
 
 def write_output(path: Path | None, data: bytes, force: bool, *, private: bool = False) -> None:
     if path is None:
         _write_standard_output(data)
-    elif _is_device(path):
+    elif is_device(path):
         path.write_bytes(data)
     else:
         write_file(path, data, overwrite=force, private=private)
 
 
 def _write_standard_output(data: bytes) -> None:
+    if sys.stdout is None:
+        raise InputError("Standard output is closed: give -o FILE.")
     if sys.stdout.isatty() and not _is_plain_text(data):
         raise InputError("The output is binary and would garble this terminal: give -o FILE, or redirect it.")
-    rest = memoryview(data)
-    while rest:  # with PYTHONUNBUFFERED, a write may take only a part
-        rest = rest[sys.stdout.buffer.write(rest) :]
+    write_stream(sys.stdout.buffer, data)
     sys.stdout.buffer.flush()
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo()
 
 

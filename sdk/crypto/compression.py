@@ -1,12 +1,15 @@
 """Message limits, and compression where it helps."""
 
 import zlib
+from dataclasses import dataclass, field
 
-from stegokit.errors import InputError
+from stegokit.errors import CapacityError, InputError
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 _PROBE_BYTES = 4096
 _PROBES = 8
+_PIECE_BYTES = 2**18
+_BEST_RATIO = 1032  # the most that DEFLATE can shorten anything
 
 
 def check_message(message: bytes) -> bytes:
@@ -17,17 +20,30 @@ def check_message(message: bytes) -> bytes:
     return bytes(message)
 
 
-def compress(message: bytes) -> tuple[bytes, bool]:
-    """Return the shorter of the message and its raw DEFLATE stream, and whether it is the stream."""
-    message = check_message(message)
-    if len(message) > 2 * _PROBES * _PROBE_BYTES:
-        # Deflating a long message that is already compressed would cost as much as embedding it.
-        starts = range(0, len(message), len(message) // _PROBES)
-        probe = b"".join(message[start : start + _PROBE_BYTES] for start in starts)
-        if len(_deflate(probe)) >= len(probe):
-            return message, False
-    packed = _deflate(message)
-    return (packed, True) if len(packed) < len(message) else (message, False)
+@dataclass(frozen=True)
+class Payload:
+    """A message as it is framed: as a raw DEFLATE stream, if that is shorter."""
+
+    data: bytes = field(repr=False)
+    compressed: bool
+
+    @classmethod
+    def fitting(cls, message: bytes, capacity: int, carrier: str, *, compress: bool = True) -> "Payload":
+        """Raises `CapacityError`, which names the `carrier`, if that takes more than `capacity` bytes."""
+        message = check_message(message)
+        if compress and (packed := _deflate_within(message, min(capacity, len(message) - 1))):
+            return cls(packed, True)
+        if len(message) > capacity:
+            raise CapacityError(
+                f"The message is {len(message):,} bytes, but {carrier} holds {capacity:,} bytes"
+                + (", and it does not compress to that." if compress else "."),
+                capacity,
+            )
+        return cls(message, False)
+
+    @classmethod
+    def of(cls, message: bytes) -> "Payload":
+        return cls.fitting(message, MAX_MESSAGE_BYTES, "a frame")
 
 
 def decompress(packed: bytes) -> bytes:
@@ -41,6 +57,20 @@ def decompress(packed: bytes) -> bytes:
     return message
 
 
-def _deflate(data: bytes) -> bytes:
-    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    return deflater.compress(data) + deflater.flush()
+def _deflate_within(message: bytes, limit: int) -> bytes | None:
+    """The DEFLATE stream, unless it is over `limit`. Gives up early, so that a refusal is quick."""
+    if len(message) > _BEST_RATIO * limit:
+        return None
+    if len(message) > 2 * _PROBES * _PROBE_BYTES:
+        # Deflating a long message that is already compressed would cost as much as embedding it.
+        starts = range(0, len(message), len(message) // _PROBES)
+        probe = b"".join(message[start : start + _PROBE_BYTES] for start in starts)
+        if _deflate_within(probe, len(probe) - 1) is None:
+            return None
+    deflater, packed = zlib.compressobj(wbits=-zlib.MAX_WBITS), bytearray()
+    for start in range(0, len(message), _PIECE_BYTES):
+        packed += deflater.compress(message[start : start + _PIECE_BYTES])
+        if len(packed) > limit:
+            return None
+    packed += deflater.flush()
+    return bytes(packed) if len(packed) <= limit else None

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from stegokit.arrays import Bits
 from stegokit.coding import ldpc
 from stegokit.coding.ldpc import SoftBits
-from stegokit.crypto.compression import MAX_MESSAGE_BYTES, compress, decompress
+from stegokit.crypto.compression import MAX_MESSAGE_BYTES, Payload, decompress
 from stegokit.crypto.keys import Key, require_key
 from stegokit.crypto.keystream import Keystream
-from stegokit.errors import CapacityError, InputError, NoMessageError
+from stegokit.errors import InputError, NoMessageError
 
 FRAME_VERSION = 1
 HEADER_BITS = 128
@@ -63,23 +63,6 @@ def coded_length(data_bytes: int, rate: float) -> int:
 def _exact(rate: float) -> Fraction:
     """The fraction that a rate stands for, so that no length hangs on a float's rounding."""
     return Fraction(rate).limit_denominator(1000)
-
-
-@dataclass(frozen=True)
-class Payload:
-    """A message as it is framed: compressed, if that is shorter."""
-
-    data: bytes
-    compressed: bool
-
-    @classmethod
-    def of(cls, message: bytes) -> "Payload":
-        return cls(*compress(message))
-
-    def check_fits(self, capacity: int, carrier: str) -> None:
-        if len(self.data) > capacity:
-            size = f"{len(self.data):,} bytes" + (" once compressed" if self.compressed else "")
-            raise CapacityError(f"The message is {size}, but {carrier} holds {capacity:,} bytes.", capacity)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import os
 import struct
 import threading
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Protocol, runtime_checkable
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from PIL import Image, UnidentifiedImageError
 
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, as_path, read_file
-from stegokit.media.viewing import as_shown, colour_chunks
+from stegokit.media.viewing import TURNS, as_shown, colour_chunks
 
 Pixels = NDArray[np.uint8]
 
@@ -33,6 +33,7 @@ class Picture:
     alpha: Pixels | None = None
     icc_profile: bytes | None = None
     colour_chunks: tuple[tuple[bytes, bytes], ...] = ()  # how a PNG without a profile states its colours
+    orientation: int = 1  # the EXIF tag that turned the stored pixels into these
 
     @property
     def size(self) -> tuple[int, int]:
@@ -43,6 +44,13 @@ class Picture:
 
     def with_colour(self, colour: Pixels) -> "Picture":
         return replace(self, colour=colour)
+
+    def as_stored(self) -> "Picture | None":
+        """With the EXIF orientation undone, if there was one."""
+        if self.orientation not in TURNS:
+            return None
+        undo = TURNS[{6: 8, 8: 6}.get(self.orientation, self.orientation)]  # the rest undo themselves
+        return _from_array(np.asarray(self.to_image().transpose(undo)))
 
     def layers(self) -> Pixels:
         return self.colour if self.alpha is None else np.dstack([self.colour, self.alpha])
@@ -55,23 +63,12 @@ class Picture:
         return image
 
 
-@runtime_checkable
-class HasPicture(Protocol):
-    @property
-    def picture(self) -> Picture: ...
-
-
-ImageSource = PathName | bytes | Image.Image | Pixels | Picture | HasPicture
-
-
-def read_picture(source: ImageSource) -> Picture:
+def read_picture(source: PathName | bytes | Image.Image | Pixels | Picture) -> Picture:
     """Read a path, a file's bytes, a PIL image or a uint8 array."""
     if isinstance(source, Picture):
         return source
     if isinstance(source, np.ndarray):
         return _from_array(source)
-    if isinstance(source, HasPicture):
-        return source.picture
     name = source if isinstance(source, str | os.PathLike) else "The picture"
     try:
         if isinstance(source, Image.Image):
@@ -143,4 +140,5 @@ def _from_array(array: Pixels, icc_profile: bytes | None = None) -> Picture:
 
 def _from_image(image: Image.Image) -> Picture:
     check_size(*image.size)
-    return replace(_from_array(*as_shown(image)), colour_chunks=colour_chunks(image))
+    layers, profile, orientation = as_shown(image)
+    return replace(_from_array(layers, profile), colour_chunks=colour_chunks(image), orientation=orientation)

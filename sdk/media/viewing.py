@@ -26,7 +26,7 @@ _TRANSPARENT_IN_8_BITS: dict[object, Callable[[Any], object]] = {
     "L;4": lambda shade: 17 * (shade & 15),
     "RGB;16B": lambda colour: tuple(value >> 8 for value in colour),
 }
-_TURNS: dict[object, Image.Transpose] = {
+TURNS: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -37,8 +37,8 @@ _TURNS: dict[object, Image.Transpose] = {
 }
 
 
-def as_shown(image: Image.Image) -> tuple[NDArray[np.uint8], bytes | None]:
-    """Upright grey or RGB samples with any alpha, and their ICC profile."""
+def as_shown(image: Image.Image) -> tuple[NDArray[np.uint8], bytes | None, int]:
+    """Upright grey or RGB samples with any alpha, their ICC profile, and the EXIF orientation applied."""
     # A phone's JPEG often carries a second picture, such as a gain map, which viewers do not play.
     if getattr(image, "is_animated", False) and image.format != "MPO":
         raise InputError(f"This {image.format} is animated or has several pages: save one frame as a still.")
@@ -46,14 +46,18 @@ def as_shown(image: Image.Image) -> tuple[NDArray[np.uint8], bytes | None]:
     if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
         raise InputError("32-bit pictures have no fixed range: convert this one to 8 or 16 bits.")
     tiff_tags, profile = getattr(image, "tag_v2", {}), image.info.get("icc_profile")
-    image = _upright(_mended_png(image) if isinstance(image, PngImageFile) else image)
+    image = _mended_png(image) if isinstance(image, PngImageFile) else image
+    image.load()
+    # `exif_transpose` would also rewrite every other tag, and fail on any that a camera got wrong.
+    if (tag := _orientation(image)) in TURNS:
+        image = image.transpose(TURNS[tag])
     if image.mode.startswith("I"):
-        return _narrowed(image, tiff_tags), profile
+        return _narrowed(image, tiff_tags), profile, tag
     if image.mode == "CMYK":
-        return np.asarray(_cmyk_to_rgb(image, profile)), None
+        return np.asarray(_cmyk_to_rgb(image, profile)), None, tag
     mode = ("L" if image.mode in _GREY_MODES else "RGB") + ("A" if image.has_transparency_data else "")
     layers = np.asarray(image if image.mode == mode else image.convert(mode))
-    return layers, None if image.mode == "LAB" else profile
+    return layers, None if image.mode == "LAB" else profile, tag
 
 
 def colour_chunks(image: Image.Image) -> tuple[tuple[bytes, bytes], ...]:
@@ -79,13 +83,11 @@ def _mended_png(image: PngImageFile) -> Image.Image:
     return image
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    """`exif_transpose` would also rewrite every other tag, and fail on any that a camera got wrong."""
-    image.load()
-    turn = None
+def _orientation(image: Image.Image) -> int:
     with suppress(SyntaxError, ValueError, struct.error):  # viewers ignore EXIF that they cannot read
-        turn = _TURNS.get(image.getexif().get(Tag.Orientation))
-    return image if turn is None else image.transpose(turn)
+        if (tag := image.getexif().get(Tag.Orientation)) in TURNS:
+            return int(tag or 1)
+    return 1
 
 
 def _narrowed(image: Image.Image, tiff_tags: Mapping[int, Any]) -> NDArray[np.uint8]:

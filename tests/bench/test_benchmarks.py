@@ -3,20 +3,23 @@
 import pytest
 
 import stegokit
+from stegokit import CoverCodec
 from stegokit.bench.sample import sample_cover
 from stegokit.bench.speed import Workload
-from stegokit.registry import shipped_models
+from stegokit.registry import model_names
 
 
 @pytest.fixture(
     scope="module",
-    params=[(model, load) for model in shipped_models() for load in ("short", "full")],
+    params=[(model, load) for model in model_names() for load in ("short", "full")],
     ids="-".join,
 )
 def loaded(request):
     model, load = request.param
     codec = stegokit.load(model, engine="cpu", threads=1)
-    side = 512 if request.config.getoption("benchmark_enable") else 256 if codec.takes_cover else 64
+    side = (
+        512 if request.config.getoption("benchmark_enable") else 256 if isinstance(codec, CoverCodec) else 64
+    )
     return codec, Workload(codec, sample_cover((side, side)), None if load == "full" else 32)
 
 
@@ -30,7 +33,7 @@ def work(loaded, benchmark):
 
 def test_embed(benchmark, loaded, work):
     (codec, _), stego = loaded, benchmark(work.embed)
-    assert codec.extract(stego.text if codec.writes_text else stego.pixels, work.key) == work.message
+    assert codec.extract(stego.text if codec.spec.reads == "text" else stego.pixels, work.key) == work.message
 
 
 def test_extract(benchmark, work):

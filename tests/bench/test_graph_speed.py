@@ -1,12 +1,12 @@
 import pytest
 
 from stegokit.bench.graph_speed import time_graphs
-from stegokit.registry import model_folder, shipped_models
+from stegokit.registry import model_folder, model_names
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import open_engine
 
 
-@pytest.mark.parametrize("model", shipped_models())
+@pytest.mark.parametrize("model", model_names())
 def test_every_accelerated_graph_is_timed_beside_pytorch(model):
     bundle = Bundle.open(model_folder(model))
     graphs = {name: spec for name, spec in bundle.manifest.graphs.items() if not spec.cpu_only}

@@ -5,11 +5,11 @@ import numpy as np
 from stegokit import Key
 from stegokit.bench.exchange import fault_in_receiving, send
 from stegokit.bench.sample import sample_cover
-from stegokit.registry import model_folder, shipped_models
+from stegokit.registry import model_folder, model_names
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.precision import offered_precisions
 
-BUNDLES = {name: Bundle.open(model_folder(name)) for name in shipped_models()}
+BUNDLES = {name: Bundle.open(model_folder(name)) for name in model_names()}
 OFFERED = [(name, precision) for name, bundle in BUNDLES.items() for precision in offered_precisions(bundle)]
 # Models of one architecture have the same graphs, so a check that ignores weights needs only one of them.
 _BY_ARCHITECTURE = {

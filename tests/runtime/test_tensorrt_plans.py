@@ -112,7 +112,7 @@ def test_an_export_loads_as_it_was_built(toy, tmp_path, trt, precision):
 
 
 @pytest.mark.parametrize(("model", "precision"), DISTINCT)
-def test_shipped_models_export_load_and_keep_to_their_profiles(tmp_path, trt, model, precision):
+def test_model_names_export_load_and_keep_to_their_profiles(tmp_path, trt, model, precision):
     export_tensorrt(BUNDLES[model], tmp_path / "out", precision=precision)
     trt.builds.clear()
     with load(tmp_path / "out", engine="tensorrt") as codec:

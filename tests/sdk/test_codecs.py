@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 import stegokit
-from stegokit import CapacityError, InputError, ModelError, NoMessageError
+from stegokit import CapacityError, CoverCodec, InputError, ModelError, NoMessageError
 from stegokit.bench.soak import soak
 from stegokit.carriers.text.pen import StuckError
-from stegokit.registry import model_folder, shipped_models
+from stegokit.registry import model_folder, model_names
 
-MODELS = [*shipped_models(), Path(__file__).parents[1] / "frozen/bundles/own-causal"]
+MODELS = [*model_names(), Path(__file__).parents[1] / "frozen/bundles/own-causal"]
 
 
 @pytest.fixture(scope="module", params=MODELS, ids=lambda model: Path(model).name)
@@ -24,7 +24,7 @@ def codec(request):
 
 def test_batches_keep_their_order_and_their_errors(codec, key, other_key, photo, rng):
     messages = [b"one", b"", rng.bytes(2**23), b"four"]
-    covers = {"covers": [photo] * 4} if codec.takes_cover else {}
+    covers = {"covers": [photo] * 4} if isinstance(codec, CoverCodec) else {}
     with pytest.raises(CapacityError):
         codec.embed_batch(messages, key, **covers)
     carriers = codec.embed_batch(messages, key, return_errors=True, **covers)
@@ -43,7 +43,7 @@ def test_a_batch_that_does_not_add_up_is_refused(codec, key, photo):
 def test_every_codec_works_in_another_process_and_its_carrier_holds_no_secret(key, photo):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         for codec in map(stegokit.load, MODELS):
-            where = {"cover": photo} if codec.takes_cover else {}
+            where = {"cover": photo} if isinstance(codec, CoverCodec) else {}
             stego = pool.submit(codec.embed, b"the secret", key, **where).result()
             assert codec.extract(stego, key) == b"the secret"
             assert b"the secret" not in pickle.dumps(stego)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from stegokit import InputError, NoMessageError
 from stegokit.coding import ldpc
 from stegokit.crypto import compression, frames
-from stegokit.crypto.frames import Frame, Payload, message_room
+from stegokit.crypto.compression import Payload
+from stegokit.crypto.frames import Frame, message_room
 
 
 def send(message, key):

@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 
 import stegokit
+from stegokit import CoverCodec
 from stegokit.carriers.text.stretches import REGISTERS, TABLE_FOLDER
-from stegokit.registry import model_folder, shipped_models
+from stegokit.registry import model_folder
 from stegokit.runtime.bundle import sha256_of
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 VECTORS = json.loads((FROZEN / "vectors.json").read_text(encoding="utf-8"))
 RECEIVERS = json.loads((FROZEN / "receivers.json").read_text(encoding="utf-8"))
+RELEASED = {*RECEIVERS["settings"], "text-vae"}
 OWN_MODELS = sorted(path.name for path in (FROZEN / "bundles").iterdir())
 
 
@@ -56,17 +58,15 @@ def test_a_carrier_that_must_fail_does(name):
             read(carrier, key)
 
 
-def test_every_shipped_model_has_vectors_of_both_kinds():
+def test_every_released_model_has_vectors_of_both_kinds():
     for outcome in ("message", "error"):
-        assert {vector.get("model") for vector in VECTORS.values() if outcome in vector} >= {
-            *shipped_models()
-        }
+        assert {vector.get("model") for vector in VECTORS.values() if outcome in vector} >= RELEASED
 
 
 @pytest.mark.parametrize("model", OWN_MODELS)
 def test_a_stored_bundle_still_embeds(model, key, photo, seeded_nonces, seeded_sender):
     own = codec(model)
-    stego = own.embed(b"again", key, **({"cover": photo[:256, :256]} if own.takes_cover else {}))
+    stego = own.embed(b"again", key, **({"cover": photo[:256, :256]} if isinstance(own, CoverCodec) else {}))
     assert own.extract(stego.to_bytes(), key) == b"again"
 
 

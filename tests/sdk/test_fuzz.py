@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import stegokit
-from stegokit import StegoError
-from stegokit.crypto.frames import Frame, Payload
+from stegokit import CoverCodec, StegoError
+from stegokit.crypto.compression import Payload
+from stegokit.crypto.frames import Frame
 from stegokit.media.pictures import read_picture
-from stegokit.registry import model_folder, shipped_models
+from stegokit.registry import model_folder, model_names
 
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 8), st.binary(max_size=8)), min_size=1, max_size=4)
 JSON = st.recursive(
@@ -80,10 +81,10 @@ def places(value, path=()):
 @pytest.fixture(scope="module")
 def bundles(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundles")
-    return {name: shutil.copytree(model_folder(name), folder / name) for name in shipped_models()}
+    return {name: shutil.copytree(model_folder(name), folder / name) for name in model_names()}
 
 
-@given(st.sampled_from(shipped_models()), st.sampled_from(["settings", "graphs", "any"]), st.data(), JSON)
+@given(st.sampled_from(model_names()), st.sampled_from(["settings", "graphs", "any"]), st.data(), JSON)
 def test_manifests(bundles, key, photo, name, part, data, value):
     manifest = json.loads((model_folder(name) / "manifest.json").read_bytes())
     choices = [path for path in places(manifest)[1:] if path[0] == part or (part == "any" and len(path) == 1)]
@@ -92,6 +93,6 @@ def test_manifests(bundles, key, photo, name, part, data, value):
     (bundles[name] / "manifest.json").write_text(json.dumps(manifest))
     with suppress(StegoError):
         codec = stegokit.load(bundles[name], engine="cpu", threads=1)
-        cover = photo[:256, :256] if codec.survives_loss else photo[:32, :32]
-        stego = codec.embed(b"?", key, **({"cover": cover} if codec.takes_cover else {}))
+        cover = photo[:256, :256] if codec.spec.is_robust else photo[:32, :32]
+        stego = codec.embed(b"?", key, **({"cover": cover} if isinstance(codec, CoverCodec) else {}))
         assert codec.extract(stego, key) == b"?"

@@ -42,7 +42,7 @@ def test_orientation_is_applied_the_profile_kept_and_other_metadata_dropped(phot
     exif.update({0x0112: 6, 0x010F: "Camera maker"})
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     file = StegoImage(
-        read_picture(saved(Image.fromarray(photo), "PNG", exif=exif, icc_profile=profile))
+        read_picture(saved(Image.fromarray(photo), "PNG", exif=exif, icc_profile=profile)), "test"
     ).to_bytes()
     result = Image.open(io.BytesIO(file))
     assert np.array_equal(result, np.rot90(photo, -1))
@@ -88,7 +88,7 @@ def test_a_tiff_of_12_bits_or_with_white_as_zero_looks_the_same(file):
 
 def test_a_profile_is_dropped_with_the_colour_space_that_it_describes(photo):
     assert read_picture(Image.fromarray(photo).convert("LAB")).icc_profile is None
-    grey = StegoImage(Picture(photo[..., :1], icc_profile=b"grey"), check_lossy=lambda file: None)
+    grey = StegoImage(Picture(photo[..., :1], icc_profile=b"grey"), "test", check_lossy=lambda file: None)
     profiles = [read_picture(grey.to_bytes(format)).icc_profile for format in ("jpg", "webp")]
     assert profiles == [b"grey", None]
 
@@ -155,20 +155,20 @@ def test_unusable_pictures_are_refused_by_cause(tmp_path, photo, monkeypatch):
 
 def test_transparency_is_never_dropped_in_saving(photo):
     with pytest.raises(InputError, match="transparency"):
-        StegoImage(Picture(photo, photo[..., 0])).to_bytes("bmp")
+        StegoImage(Picture(photo, photo[..., 0]), "test").to_bytes("bmp")
 
 
 def test_a_pngs_gamma_and_primaries_are_kept():
     primaries = struct.pack(">8I", 31270, 32900, 64000, 33000, 21000, 71000, 15000, 6000)
     cover = png(8, 0, b"\1\2", gAMA=struct.pack(">I", 35000), cHRM=primaries, sRGB=b"\1")
-    files = cover, StegoImage(read_picture(cover)).to_bytes()
+    files = cover, StegoImage(read_picture(cover), "test").to_bytes()
     before, after = (Image.open(io.BytesIO(file)).info for file in files)
     assert after == before
     assert after["gamma"] == 0.35
 
 
 def test_a_profile_that_no_png_reader_would_open_is_refused(photo):
-    stego = StegoImage(Picture(photo, icc_profile=bytes(2**20 + 1)))
+    stego = StegoImage(Picture(photo, icc_profile=bytes(2**20 + 1)), "test")
     with pytest.raises(InputError, match="save as TIFF"):
         stego.to_bytes()
     assert np.array_equal(read_picture(stego.to_bytes("tiff")).colour, photo)

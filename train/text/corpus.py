@@ -11,8 +11,9 @@ import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from stegokit.carriers.text.units import decode_text, plain_punctuation
+from stegokit.carriers.text.units import plain_punctuation
 from stegokit.errors import InputError
+from stegokit.media.text import decode_text
 
 _FORMATS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _TEXT_FIELDS = ("text", "sentence", "content", "body", "review", "tweet", "comment", "article", "headline")

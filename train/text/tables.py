@@ -12,6 +12,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.carriers.text.codec import TextCodec
 from stegokit.carriers.text.pen import Pen
 from stegokit.carriers.text.stretches import BEFORE_TEXT, BIN_BITS, PLACE_BITS, SCORE_STEP, features
 from stegokit.carriers.text.units import UnitSplitter
@@ -84,7 +85,7 @@ def fit_tables(draws: Draws, size: int) -> tuple[NDArray[np.int8], NDArray[np.in
 
 
 def collect(model: str, tokens: int) -> Draws:
-    codec, texts = load(model, engine="cpu", threads=1), []
+    codec, texts = load(model, TextCodec, engine="cpu", threads=1), []
     for number in range(-(-tokens // _TEXT_TOKENS)):
         slots, odds = zip(*observe(codec.pen(), _TEXT_TOKENS), strict=True)
         texts.append((np.array(slots), -np.log2(odds), np.full(len(odds), number % _HELD_OUT_ONE_IN == 0)))

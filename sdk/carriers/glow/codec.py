@@ -6,9 +6,11 @@ Encoding". docs/glow.md gives the format and the departures from the paper.
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
+from typing_extensions import Self
 
 from stegokit.arrays import Bits, Floats
 from stegokit.carriers.contract import Codec
@@ -17,16 +19,19 @@ from stegokit.carriers.glow.cells import Slots, to_latents
 from stegokit.carriers.glow.flow import Flow
 from stegokit.carriers.glow.layout import HEADER_SLOTS, HEADER_VIEW, Coordinates, Depths
 from stegokit.carriers.glow.normal import Words
-from stegokit.carriers.glow.settings import GlowSettings, Size
-from stegokit.carriers.results import StegoImage
+from stegokit.carriers.glow.settings import GlowSettings, Size, parse_size
+from stegokit.carriers.results import Diagnostics, StegoImage
+from stegokit.carriers.spec import CarrierSpec, Option
 from stegokit.coding import ldpc
 from stegokit.coding.ldpc import SoftBits
-from stegokit.crypto.frames import HEADER_BITS, Frame, Payload
-from stegokit.crypto.keys import Key, require_key
+from stegokit.crypto.compression import Payload
+from stegokit.crypto.frames import HEADER_BITS, Frame
+from stegokit.crypto.keys import Key, require_sending_key
 from stegokit.crypto.keystream import Keystream
 from stegokit.errors import CapacityError, InputError, NoMessageError
-from stegokit.media.pictures import ImageSource, Picture, Pixels, read_picture
-from stegokit.runtime.bundle import Bundle
+from stegokit.media.formats import LOSSLESS_FORMATS
+from stegokit.media.pictures import Picture, Pixels
+from stegokit.media.source import ImageSource, Source
 
 CARRIER = "glow"
 _ATTEMPTS = 5
@@ -45,14 +50,25 @@ class Draft:
     body_bits: Bits
 
 
-class GlowCodec(Codec):
+class GlowCodec(Codec[StegoImage]):
     """Generates a picture that holds a message. Every `size` is (width, height)."""
 
-    def __init__(
-        self, bundle: Bundle, engine: str = "auto", threads: int | None = None, precision: str = "auto"
-    ) -> None:
-        self.settings = bundle.settings(GlowSettings)
-        super().__init__(bundle, engine, threads, precision)
+    spec = CarrierSpec(
+        family="glow",
+        reads="pixels",
+        formats=LOSSLESS_FORMATS,
+        survives=("resaving",),
+        search_cost=20,
+        options=(Option("size", "Of a generated picture, as WxH.", parse_size, sets_capacity=True),),
+    )
+
+    @cached_property
+    def settings(self) -> GlowSettings:
+        return self.bundle.settings(GlowSettings)
+
+    def open(self) -> Self:
+        self.settings  # noqa: B018  # checks them
+        return super().open()
 
     @property
     def flow(self) -> Flow:
@@ -63,44 +79,73 @@ class GlowCodec(Codec):
         largest = (self.settings.sides[-1],) * 2
         return self.settings.capacity(self.settings.check_size(largest if size is None else size))
 
-    def embed(self, message: bytes, key: Key, *, size: Size | None = None) -> StegoImage:
-        """Without `size`, the picture is the smallest square that fits."""
-        require_key(key)
-        payload = Payload.of(message)
-        size = (
-            self.settings.smallest_size(len(payload.data)) if size is None else self.settings.check_size(size)
-        )
-        payload.check_fits(self.settings.capacity(size), f"a {size[0]}x{size[1]} {self.name} picture")
+    def embed(
+        self, message: bytes, key: Key, *, size: Size | None = None, compress: bool = True
+    ) -> StegoImage:
+        """Generate a picture that holds a message, and read it back before returning it.
+
+        Args:
+            size: By default, the smallest square that fits.
+            compress: Compress the message where that makes it shorter.
+
+        Raises:
+            CapacityError: The message does not fit.
+            InputError: The model cannot draw that size.
+
+        Example:
+            >>> stegokit.load("glow-terrain").embed(b"meet at noon", key, size=(128, 64)).pixels.shape
+            (64, 128, 3)
+        """
+        require_sending_key(key)
+        width, height = (self.settings.sides[-1],) * 2 if size is None else self.settings.check_size(size)
+        capacity, carrier = self.capacity(size=size), f"a {width}x{height} {self.name} picture"
+        payload = Payload.fitting(message, capacity, carrier, compress=compress)
+        size = self.settings.smallest_size(len(payload.data)) if size is None else (width, height)
+        fill = len(payload.data) / self.settings.capacity(size)
         for attempt in range(1, _ATTEMPTS + 1):
             planes = self.draft(payload, key, size).planes
             try:
                 if self._receive(planes, key, margin=True) == bytes(message):
-                    return stego_image(planes, attempt)
+                    return StegoImage(
+                        as_picture(planes), self.name, diagnostics=Diagnostics(attempt, fill=fill)
+                    )
             except NoMessageError:
                 continue
         raise CapacityError(
             f"None of {_ATTEMPTS} pictures held the message: shorten it, or choose a larger size."
         )
 
-    def extract(self, carrier: ImageSource, key: Key) -> bytes:
-        require_key(key)
-        picture = read_picture(carrier)
-        if not self._can_draw(picture):
-            raise NoMessageError
-        return self._receive(picture.rgb().transpose(2, 0, 1), key)
+    def rules_out(self, source: Source) -> bool:
+        return super().rules_out(source) or any(
+            side not in self.settings.sides for side in source.picture.size
+        )
+
+    def _read(self, source: Source, key: Key) -> bytes:
+        return self._receive(source.picture.rgb().transpose(2, 0, 1), key)
+
+    def leftover(self, cover: Source, stego: Source, key: Key) -> bytes | None:
+        """The thumbnail keys the header, so any change to it erases a message, and no graph need run."""
+        if self.rules_out(cover):
+            return None
+        before, after = (each.picture.rgb().transpose(2, 0, 1) for each in (cover, stego))
+        stride = self.settings.stride
+        if cover.picture.orientation == 1 and not np.array_equal(
+            before[:, ::stride, ::stride], after[:, ::stride, ::stride]
+        ):
+            return None
+        return super().leftover(cover, stego, key)
 
     def sample(self, *, size: Size = (128, 128), seed: int | None = None) -> StegoImage:
         """An ordinary picture from the model, with no message. A `seed` repeats it on the same engine."""
         if seed is not None and not isinstance(seed, Integral):
             raise InputError(f"A seed is a whole number, not {seed!r}.")
         source = Key.generate() if seed is None else Key(hashlib.sha256(str(seed).encode()).digest())
-        return stego_image(
-            self.flow.generate(to_latents(random_words(self.settings.check_size(size), source)))
-        )
+        latents = to_latents(random_words(self.settings.check_size(size), source))
+        return StegoImage(as_picture(self.flow.generate(latents)), self.name)
 
     def latents(self, image: ImageSource) -> Floats:
         """A picture's latents, channels first: each the median of those that round to its sample."""
-        picture = read_picture(image)
+        picture = Source.of(image).picture
         self.settings.check_size(picture.size)
         planes = picture.rgb().transpose(2, 0, 1)
         middle = normal.cdf(np.stack(self.flow.bounds(planes))).mean(0, np.float64)
@@ -145,9 +190,6 @@ class GlowCodec(Codec):
         rate = self.settings.rate((depths.shape[2], depths.shape[1]))
         return layout.body_slots(depths, header, frame.keystream("places"), frame.coded_bits(rate))
 
-    def _can_draw(self, picture: Picture) -> bool:
-        return all(side in self.settings.sides for side in picture.size)
-
 
 def random_words(size: Size, source: Key) -> Words:
     width, height = size
@@ -169,5 +211,5 @@ def _weakened(soft: SoftBits, key: Key) -> SoftBits:
     return soft
 
 
-def stego_image(planes: Pixels, attempts: int = 1) -> StegoImage:
-    return StegoImage(Picture(np.ascontiguousarray(planes.transpose(1, 2, 0))), attempts=attempts)
+def as_picture(planes: Pixels) -> Picture:
+    return Picture(np.ascontiguousarray(planes.transpose(1, 2, 0)))

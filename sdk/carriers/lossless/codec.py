@@ -3,57 +3,66 @@
 from contextlib import suppress
 from functools import cached_property
 
-from stegokit.carriers.contract import Codec
+from stegokit.carriers.cover import CoverCodec, Request
 from stegokit.carriers.lossless.canvas import ClpstnetSettings, Pagination
 from stegokit.carriers.lossless.dense import DenseBody
 from stegokit.carriers.lossless.samples import count_samples, read_header, visible_samples, with_samples
 from stegokit.carriers.lossless.sparse import SparseBody
-from stegokit.carriers.results import StegoImage
-from stegokit.carriers.robust.reuse import refuse_used_cover
-from stegokit.crypto.frames import Frame, Payload
+from stegokit.carriers.results import Diagnostics, StegoImage
+from stegokit.carriers.spec import CarrierSpec
+from stegokit.crypto.frames import Frame
 from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, NoMessageError
-from stegokit.media.pictures import ImageSource, Picture, read_picture
+from stegokit.media.formats import LOSSLESS_FORMATS, Output
+from stegokit.media.pictures import Picture
+from stegokit.media.source import Source
 
 _CARRIER = "clpstnet"
 _ATTEMPTS = 4
 
 
-class ClpstnetCodec(Codec):
-    takes_cover = _spreads_its_own_work = True
+class LosslessCodec(CoverCodec):
+    """A long message in a photograph whose every pixel reaches the receiver unchanged."""
+
+    spec = CarrierSpec(
+        family="clpstnet", reads="pixels", formats=LOSSLESS_FORMATS, survives=("resaving",), search_cost=1
+    )
+
+    @property
+    def _graph_threads(self) -> int:
+        return 1
 
     @cached_property
     def settings(self) -> ClpstnetSettings:
         return self.bundle.settings(ClpstnetSettings)
 
-    def capacity(self, cover: ImageSource) -> int:
-        """Message bytes that fit in this cover, however incompressible."""
-        return max(0, self._pagination(read_picture(cover)).room(self.settings.fill))
+    def _capacity(self, cover: Source, output: Output) -> int:
+        return max(0, self._pagination(cover.picture).room(self.settings.fill))
 
-    def embed(self, message: bytes, key: Key, cover: ImageSource) -> StegoImage:
-        """Hide `message`, and read it back from the final pixels before returning them."""
-        picture, payload = read_picture(cover), Payload.of(message)
+    def _embed(self, request: Request) -> StegoImage:
+        picture, key = request.cover.picture, request.key
         pagination = self._pagination(picture)
         room = pagination.room(self.settings.fill)
         if room < 0:
             raise CapacityError("This cover has too few visible pixels for any message: use a larger one.", 0)
-        payload.check_fits(room, "this cover")
-        refuse_used_cover(picture, key)
+        payload = request.payload(room)
         for attempt in range(1, _ATTEMPTS + 1):
             samples, frame = visible_samples(picture).copy(), Frame.fresh(key, _CARRIER, payload)
             body = self._body(frame, picture, pagination)
             body.write(frame.seal(payload), samples)
             with suppress(NoMessageError):
                 found = frame.unseal(body.read(samples))
-                if found == bytes(message) and read_header(samples) == frame.header:
-                    return StegoImage(with_samples(picture, samples), attempts=attempt)
+                if found == request.message and read_header(samples) == frame.header:
+                    diagnostics = Diagnostics(
+                        attempt, isinstance(body, DenseBody), len(payload.data) / max(1, room)
+                    )
+                    return StegoImage(with_samples(picture, samples), self.name, request.output, diagnostics)
         raise CapacityError(
             f"{self.name} could not make this cover hold the message: try a shorter one, or another cover."
         )
 
-    def extract(self, carrier: ImageSource, key: Key) -> bytes:
-        """Return the exact message, or raise `NoMessageError`."""
-        picture = read_picture(carrier)
+    def _read(self, source: Source, key: Key) -> bytes:
+        picture = source.picture
         try:
             return self._extract(picture, key)
         except NoMessageError:

@@ -16,7 +16,6 @@ from stegokit.carriers.lossless.samples import (
     wrong_handles,
 )
 from stegokit.carriers.lossless.texture import Texture
-from stegokit.carriers.robust.reuse import in_glow_thumbnail
 from stegokit.coding import polar
 from stegokit.crypto.frames import Frame
 from stegokit.media.pictures import Picture, Pixels
@@ -69,8 +68,6 @@ class SparseBody:
         for_each(write_blocks, slices(self._blocks, _BLOCKS_AT_ONCE), self._threads)
         spare = wrong_handles(samples, self._frame, self._places(slice(self._blocks, None)).ravel())
         costs = texture.costs(in_picture(spare))
-        # If the cover is a Glow carrier, its old message must not outlast this one.
-        costs[np.where(in_glow_thumbnail(self._picture, in_picture(spare)), costs, np.inf).argmin()] = 0
         flip(cheapest_handles(spare, costs), self._blocks)
 
     def read(self, samples: Pixels) -> bytes:

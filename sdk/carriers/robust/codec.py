@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from stegokit.arrays import Bits, Floats
-from stegokit.carriers.contract import Codec
-from stegokit.carriers.results import StegoImage
+from stegokit.carriers.cover import CoverCodec, Request
+from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.robust import spectrum
 from stegokit.carriers.robust.bands import (
     CARRIER,
@@ -22,51 +22,62 @@ from stegokit.carriers.robust.bands import (
     RobustSettings,
 )
 from stegokit.carriers.robust.reception import Reception
-from stegokit.carriers.robust.reuse import refuse_old_message
 from stegokit.carriers.robust.windows import CENTRE, CENTRE_BYTES, WHOLE, Window
-from stegokit.crypto.frames import Frame, Payload, message_room
-from stegokit.crypto.keys import Key, require_key
+from stegokit.carriers.spec import CarrierSpec
+from stegokit.crypto.compression import Payload
+from stegokit.crypto.frames import Frame, message_room
+from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, InputError, NoMessageError, StegoError
 from stegokit.media.distortions import recompress, shrink_to
-from stegokit.media.pictures import ImageSource, Picture, Pixels, read_picture
+from stegokit.media.formats import LOSSLESS_FORMATS, LOSSY_FORMATS, Output
+from stegokit.media.pictures import Picture, Pixels, read_picture
+from stegokit.media.source import ImageSource, Source
 from stegokit.parallel import in_threads
 
 LEAST_SIDE = 256
 FULL_SIZE = (768, 512)  # the cover that capacity is calibrated on; larger ones hold no more
 _TRIALS = (("JPEG", 50), ("WEBP", 75))
 _TRIAL_SIDE = 1024  # a larger carrier is tried as an app might shrink it, which is also quicker
-_ERASING_BYTES = 128  # the steps of a message this short are large enough to erase a cropped old one
 _HEADROOMS = (spectrum.HEADROOM, 12)  # the second is for drawings in saturated colours, which clip too much
 _STRENGTH_SLOPE = 1.4  # growth of ln(step) for each unit of shortfall
 
 
-class RobustCodec(Codec):
-    takes_cover = survives_loss = True
-    usual_suffix = ".jpg"
+class RobustCodec(CoverCodec):
+    """A short message in a photograph, which survives JPEG, WebP and resizing."""
+
+    spec = CarrierSpec(
+        family="robust",
+        reads="pixels",
+        formats=LOSSLESS_FORMATS + LOSSY_FORMATS,
+        survives=("resaving", "recompression", "resizing"),
+        search_cost=10,
+    )
 
     @cached_property
     def settings(self) -> RobustSettings:
         return self.bundle.settings(RobustSettings)
 
-    def capacity(self, cover: ImageSource) -> int:
-        """Message bytes that fit in this cover, however incompressible."""
-        picture, settings = read_picture(cover), self.settings
+    def _capacity(self, cover: Source, output: Output) -> int:
+        picture, settings = cover.picture, self.settings
         if _unfitness(picture):
             return 0
         # A codec's noise rises as the area falls. A third of that is met by strength, and the rest by length.
         affordable = (HEADER_COST + settings.coefficients) * _area_share(picture) ** (2 / 3)
         return message_room(round(affordable - HEADER_COST), settings.code_rate)
 
-    def embed(self, message: bytes, key: Key, cover: ImageSource) -> StegoImage:
+    def _embed(self, request: Request) -> StegoImage:
         """Hide `message`, as strongly as trials with real codecs show that this cover needs."""
-        picture, payload = read_picture(cover), Payload.of(message)
+        picture, key, message = request.cover.picture, request.key, request.message
         if error := _unfitness(picture):
             raise error
-        payload.check_fits(self.capacity(picture), "this cover")
+        payload = request.payload(capacity := self._capacity(request.cover, request.output))
         for attempt, stego in enumerate(self._attempts(picture, payload, key), 1):
             if stego is not None and self._holds(stego, HeaderBand(key), message):
                 check = partial(self._check_file, key, message)
-                return StegoImage(picture.with_colour(stego), attempts=attempt, check_lossy=check)
+                diagnostics = Diagnostics(attempt, fill=len(payload.data) / max(1, capacity))
+                return StegoImage(
+                    picture.with_colour(stego), self.name, request.output, diagnostics, check_lossy=check
+                )
         raise CapacityError(
             "Even at full strength this cover loses the message to JPEG or WebP, which distort its hard "
             "edges or saturated areas: try a shorter message, or a photograph."
@@ -77,17 +88,24 @@ class RobustCodec(Codec):
 
         The search for a crop is the slow part of finding nothing.
         """
-        require_key(key)
-        picture = read_picture(carrier)
-        if max(picture.size) > MAX_SIDE:
-            raise NoMessageError
-        reception = self._receive(picture.colour, HeaderBand(key))
-        try:
-            return reception.read()
-        except NoMessageError:
-            if not search_crops:
-                raise
-            return reception.read_cropped()
+        return super().extract(carrier, key) if search_crops else self.read(Source.of(carrier), key)
+
+    def rules_out(self, source: Source) -> bool:
+        return max(source.picture.size) > MAX_SIDE
+
+    def _read(self, source: Source, key: Key) -> bytes:
+        return self._receive(source.picture.colour, HeaderBand(key)).read()
+
+    def _search(self, source: Source, key: Key) -> bytes:
+        return self._receive(source.picture.colour, HeaderBand(key)).read_cropped()
+
+    def has_message(self, source: Source, key: Key) -> bool:
+        if self.rules_out(source):
+            return False
+        sketch = spectrum.sketch(source.picture.colour, self.settings.side)
+        return Reception(self.settings, HeaderBand(key), sketch, source.picture.size).has_header(
+            search_crops=True
+        )
 
     def _attempts(self, picture: Picture, payload: Payload, key: Key) -> Iterator[Pixels | None]:
         """Ever stronger carriers, with None for each that the trial codecs spoil."""
@@ -99,8 +117,6 @@ class RobustCodec(Codec):
         for headroom in _HEADROOMS:
             pixels = spectrum.with_headroom(picture.colour, headroom)
             original = spectrum.analyse(pixels, self.settings.side)
-            reception = Reception(self.settings, header, original, picture.size)
-            refuse_old_message(reception, search_crops=len(payload.data) > _ERASING_BYTES)
             strength = _area_share(picture) ** (-1 / 6)
             while True:
                 step = strength * self.settings.step(len(bits))

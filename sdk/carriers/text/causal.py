@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from stegokit.arrays import Floats
+from stegokit.carriers.results import StegoText
+from stegokit.carriers.spec import Option
 from stegokit.carriers.text.byte_pairs import TOKENS_FILE, BytePairs
-from stegokit.carriers.text.codec import StegoText, TextCodec, WriterSettings
+from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
 from stegokit.carriers.text.context import Context
 from stegokit.carriers.text.pen import Pen, Tokens, restarting
 from stegokit.carriers.text.race_writer import RaceWriter
@@ -35,6 +37,8 @@ class CausalSettings(WriterSettings):
 
 
 class CausalCodec(TextCodec):
+    spec = text_spec("causal", Option("prompt", "How a causal model's text begins."))
+
     def embed(
         self,
         message: bytes,
@@ -43,6 +47,7 @@ class CausalCodec(TextCodec):
         prompt: str | None = None,
         coder: str = "race",
         min_p: float | None = None,
+        compress: bool = True,
     ) -> StegoText:
         """Write paragraphs that carry `message`. They begin with `prompt`, which must be sent too.
 
@@ -53,6 +58,7 @@ class CausalCodec(TextCodec):
         return self._embed(
             message,
             key,
+            compress,
             lambda payload: RaceWriter(
                 self.pen(prompt=prompt, min_p=min_p), payload, self.settings.tables
             ).write(),

@@ -1,43 +1,26 @@
 """What the text carriers share: their result, their limits, and the check before a text is handed over."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 
 from pydantic import Field
 
 from stegokit.carriers.contract import Codec
-from stegokit.carriers.results import check_text_format
-from stegokit.carriers.text.pen import restarting
-from stegokit.carriers.text.receiver import TextSource, extract_text
+from stegokit.carriers.results import StegoText
+from stegokit.carriers.spec import CarrierSpec, Option
+from stegokit.carriers.text.pen import Pen, restarting
+from stegokit.carriers.text.receiver import read_text
 from stegokit.carriers.text.sealing import MAX_PAYLOAD_BYTES, Payload
 from stegokit.carriers.text.stretches import Register
-from stegokit.crypto.keys import Key, require_key
+from stegokit.crypto.keys import Key, require_sending_key
 from stegokit.errors import InputError, ModelError, NoMessageError
-from stegokit.media.files import PathName, as_path, write_file
+from stegokit.media.source import Source
 from stegokit.runtime.manifest import Record
 
 FLOAT_GRAPH, INT8_GRAPH = "step", "step-int8"
-
-
-@dataclass(frozen=True)
-class StegoText:
-    """What `embed` returns. The receiver has already read the message back from this string."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-    def to_bytes(self, format: str = "txt") -> bytes:
-        """`format` is an extension, and is only checked."""
-        check_text_format(format)
-        return f"{self.text}\n".encode()
-
-    def save(self, path: PathName, *, overwrite: bool = False) -> None:
-        write_file(path, self.to_bytes(as_path(path).suffix), overwrite=overwrite)
 
 
 class WriterSettings(Record):
@@ -50,9 +33,23 @@ class WriterSettings(Record):
         return self.min_p if asked is None else asked
 
 
-class TextCodec(Codec):
-    writes_text = True
-    usual_suffix = ".txt"
+def text_spec(family: str, *options: Option) -> CarrierSpec:
+    shared = (
+        Option("coder", "For text: race or greedy.  [default: race]"),
+        Option("min_p", "For text: higher is plainer and longer.", float),
+    )
+    return CarrierSpec(
+        family=family,
+        reads="text",
+        formats=("txt",),
+        survives=("rewrapping",),
+        search_cost=1,
+        options=options + shared,
+    )
+
+
+class TextCodec(Codec[StegoText]):
+    """Writes a text that carries a message. Reading it runs no model."""
 
     @cached_property
     def step_graph(self) -> str:
@@ -63,14 +60,18 @@ class TextCodec(Codec):
         """The most bytes that one text carries, however incompressible."""
         return MAX_PAYLOAD_BYTES
 
-    def extract(self, text: TextSource, key: Key) -> bytes:
-        return extract_text(text, key)
+    @abstractmethod
+    def pen(self) -> Pen:
+        """The writer at the start of a text."""
 
-    def _embed(self, message: bytes, key: Key, write: Callable[[Payload], str]) -> StegoText:
-        require_key(key)
-        payload = Payload(message, key)
+    def _read(self, source: Source, key: Key) -> bytes:
+        return read_text(source.text, key, None)
+
+    def _embed(self, message: bytes, key: Key, compress: bool, write: Callable[[Payload], str]) -> StegoText:
+        require_sending_key(key)
+        payload = Payload(message, key, compress=compress)
         text = restarting(lambda: write(payload))
         with suppress(NoMessageError):
             if self.extract(text, key) == bytes(message):
-                return StegoText(text)
+                return StegoText(text, self.name)
         raise ModelError(f"{self.name} wrote a text that its receiver cannot read: export the model again.")

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stegokit.crypto.compression import compress, decompress
+from stegokit.crypto import compression
 from stegokit.crypto.keys import Key
 from stegokit.crypto.keystream import Keystream
-from stegokit.errors import CapacityError
 
 MAX_PAYLOAD_BYTES = 2**17
 NONCE_BITS = 48
@@ -61,16 +60,9 @@ class Header:
 class Payload:
     """A message, compressed once, to be sealed under whichever nonce the text turns out to have."""
 
-    def __init__(self, message: bytes, key: Key) -> None:
-        self.key = key
-        self._data, compressed = compress(message)
-        if len(self._data) > MAX_PAYLOAD_BYTES:
-            raise CapacityError(
-                f"A text carries at most {MAX_PAYLOAD_BYTES:,} bytes after compression, and this message has "
-                f"{len(self._data):,}: split it, or use a picture.",
-                MAX_PAYLOAD_BYTES,
-            )
-        self._header = Header(compressed, len(self._data))
+    def __init__(self, message: bytes, key: Key, *, compress: bool = True) -> None:
+        fitted = compression.Payload.fitting(message, MAX_PAYLOAD_BYTES, "a text", compress=compress)
+        self.key, self._data, self._header = key, fitted.data, Header(fitted.compressed, len(fitted.data))
 
     def seal(self, nonce: bytes) -> str:
         tag = _tag(self._header, self._data, self.key, nonce)
@@ -87,7 +79,7 @@ def unseal(header: Header, bits: str, key: Key, nonce: bytes) -> bytes | None:
     data = _crypt(sealed[_TAG_BYTES:], key, nonce, tag)
     if not hmac.compare_digest(tag, _tag(header, data, key, nonce)):
         return None
-    return decompress(data) if header.compressed else data
+    return compression.decompress(data) if header.compressed else data
 
 
 def _tag(header: Header, data: bytes, key: Key, nonce: bytes) -> bytes:

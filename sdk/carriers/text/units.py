@@ -1,6 +1,5 @@
 """What the receiver sees of a text: its words and marks, whatever travel did to case, quotes and spacing."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -22,16 +21,6 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
 WORD = re.compile(r"[\w']+")
 _UNIT = re.compile(rf"{WORD.pattern}|[{re.escape(''.join(MARKS))}]")
-
-
-def decode_text(data: bytes) -> str:
-    """Read UTF-8, or what Windows tools save instead: UTF-16 with its mark, or code page 1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:  # perhaps only in a signature that another program added
-        return error.object[: error.start].decode() + error.object[error.start :].decode("cp1252", "replace")
 
 
 def plain_punctuation(text: str) -> str:

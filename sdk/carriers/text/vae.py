@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from stegokit.arrays import Floats
-from stegokit.carriers.text.codec import StegoText, TextCodec, WriterSettings
+from stegokit.carriers.results import StegoText
+from stegokit.carriers.spec import Option
+from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
 from stegokit.carriers.text.greedy import write_greedy
 from stegokit.carriers.text.pen import Pen, Tokens, restarting
 from stegokit.carriers.text.race_writer import RaceWriter
-from stegokit.carriers.text.receiver import TextSource, read_text
+from stegokit.carriers.text.receiver import read_text
 from stegokit.carriers.text.sealing import Payload
 from stegokit.carriers.text.units import MARKS, SENTENCE_ENDS, reads_alike_everywhere
 from stegokit.carriers.text.vocabulary import LINE_END, Vocabulary
 from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
+from stegokit.media.source import Source
 
 CODERS = ("race", "greedy")
 _LONGEST_LIKE = 10_000  # characters
@@ -34,6 +37,8 @@ class VaeSettings(WriterSettings):
 
 
 class VaeCodec(TextCodec):
+    spec = text_spec("text", Option("like", "A sentence for text-vae to resemble."))
+
     def embed(
         self,
         message: bytes,
@@ -42,6 +47,7 @@ class VaeCodec(TextCodec):
         like: str | None = None,
         coder: str = "race",
         min_p: float | None = None,
+        compress: bool = True,
     ) -> StegoText:
         """Write sentences that carry `message`, and that lean towards the sentence `like`.
 
@@ -56,10 +62,10 @@ class VaeCodec(TextCodec):
                 return write_greedy(pen, payload)
             return RaceWriter(pen, payload, self.settings.tables).write()
 
-        return self._embed(message, key, write)
+        return self._embed(message, key, compress, write)
 
-    def extract(self, text: TextSource, key: Key) -> bytes:
-        return read_text(text, key, lambda: self.vocabulary)
+    def _read(self, source: Source, key: Key) -> bytes:
+        return read_text(source.text, key, lambda: self.vocabulary)
 
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:
         """Ordinary text that carries nothing: whole sentences, of at least this many words."""

@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 from PIL import Image
 
-from stegokit.registry import shipped_models
+from stegokit.registry import model_names
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,8 @@ def test_a_file_goes_in_and_comes_out(run, choice, output):
 
 
 def test_standard_streams_and_a_passphrase(run, monkeypatch):
-    monkeypatch.setenv("STEGOKIT_PASSPHRASE", "correct horse")
-    _, carrier, _ = run("embed --cover photo.jpg", b"\xff\0piped\n")
+    monkeypatch.setenv("STEGOKIT_PASSPHRASE", "plum vortex 91 gander")
+    _, carrier, _ = run("embed --cover photo.jpg --format png", b"\xff\0piped\n")
     assert Image.open(io.BytesIO(carrier)).format == "PNG"
     assert run("extract -", carrier)[:2] == (0, b"\xff\0piped\n")
 
@@ -125,17 +125,17 @@ def test_force_overwrites(run):
 
 
 def test_reports(run, clpstnet):
-    assert int(run("capacity --cover photo.jpg")[1]) == clpstnet.capacity("photo.jpg")
-    assert json.loads(run("capacity -c photo.jpg --json")[1])["capacity_bytes"] == clpstnet.capacity(
-        "photo.jpg"
-    )
-    assert [row["name"] for row in json.loads(run("models --json")[1])] == shipped_models()
+    assert int(run("capacity --cover photo.jpg --format png")[1]) == clpstnet.capacity("photo.jpg")
+    assert json.loads(run("capacity -c photo.jpg -m clpstnet --json")[1])[
+        "capacity_bytes"
+    ] == clpstnet.capacity("photo.jpg")
+    assert [row["name"] for row in json.loads(run("models --json")[1])] == model_names()
 
 
 def test_bench_times_each_model_through_the_api(run):
     line = "bench --size 256x256 --bytes 20 --calls 2 --engine cpu --no-command --no-yardsticks --json"
     rows = json.loads(run(line)[1])
-    assert len(rows) == 2 * len(shipped_models())
+    assert len(rows) == 2 * len(model_names())
     for row in rows:
         assert row["p50_ms"] <= row["p95_ms"] <= row["p99_ms"]
         assert row["bits_per_second"] == pytest.approx(2 * 160 / row["total_seconds"])
@@ -153,7 +153,7 @@ def test_bench_times_the_command(run):
 
 def test_the_demo_leaves_carriers_that_extract(run):
     rows = json.loads(run("demo -o shown --json")[1])
-    assert len(rows) == len(shipped_models())
+    assert len(rows) == len(model_names())
     for row in rows:
         assert run(f"extract -k shown/demo.key shown/{row['file']}")[1].decode() == row["recovered"]
 

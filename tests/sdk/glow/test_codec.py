@@ -13,7 +13,8 @@ from stegokit import CapacityError, EngineError, InputError, ModelError, NoMessa
 from stegokit.bench.watched_engine import WatchedEngine
 from stegokit.carriers.glow import layout
 from stegokit.carriers.glow.codec import CARRIER, GlowCodec
-from stegokit.crypto.frames import Frame, Payload
+from stegokit.crypto.compression import Payload
+from stegokit.crypto.frames import Frame
 
 pytestmark = pytest.mark.usefixtures("seeded_nonces")
 SIZE = (128, 128)
@@ -130,7 +131,7 @@ def test_a_damaged_body_raises(codec, key, rng):
 
 
 def test_a_large_foreign_picture_costs_one_small_graph_call(codec, key, photo, monkeypatch):
-    monkeypatch.setattr(codec, "engine", WatchedEngine(codec.engine))
+    monkeypatch.setattr(codec, "_engine", WatchedEngine(codec.engine))
     with pytest.raises(NoMessageError):
         codec.extract(np.tile(photo, (3, 2, 1))[:1024, :1024], key)
     assert codec.engine.inputs["forward"]["picture"].shape == (1, 3, 128, 128)

@@ -191,7 +191,7 @@ def test_a_cover_with_no_room_says_so(clpstnet, key, cover):
         clpstnet.embed(b"", key, cover)
 
 
-@pytest.mark.parametrize("name", ["out.jpg", "out.JPEG", "out.webp", "out.gif", "out"])
+@pytest.mark.parametrize("name", ["out.jpg", "out.JPEG", "out.gif", "out"])
 def test_lossy_and_unknown_formats_are_refused(clpstnet, key, photo, tmp_path, name):
     with pytest.raises(InputError, match=r"(?i)png"):
         clpstnet.embed(b"", key, photo).save(tmp_path / name)

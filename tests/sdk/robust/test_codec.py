@@ -66,9 +66,8 @@ def test_the_model_is_found_from_the_file(robust, key, photo, tmp_path, name):
     assert stegokit.extract(tmp_path / name, key) == b""
 
 
-def test_the_bytes_to_be_written_are_checked(robust, key, cover, rng, tmp_path, monkeypatch):
-    stego = robust.embed(rng.bytes(robust.capacity(cover)), key, cover)
-    monkeypatch.setattr("stegokit.carriers.results._LOSSY_QUALITY", 5)
+def test_the_bytes_to_be_written_are_checked(robust, key, cover, rng, tmp_path):
+    stego = robust.embed(rng.bytes(robust.capacity(cover)), key, cover, format="jpeg", quality=5)
     with pytest.raises(CapacityError, match="did not survive"):
         stego.save(tmp_path / "out.jpg")
     assert not list(tmp_path.iterdir())
@@ -144,13 +143,10 @@ def test_a_cover_that_holds_a_message_under_this_key_is_refused(
         assert codec.extract(codec.embed(b"new", other_key, used), other_key) == b"new"
 
 
-def test_a_cropped_old_message_is_erased_or_refused(robust, key, cover, rng):
+def test_a_cropped_old_message_is_refused(robust, key, cover, rng):
     used = robust.embed(b"old", key, cover).pixels[:, 40:]
     with pytest.raises(InputError, match="already holds"):
-        robust.embed(rng.bytes(129), key, used)
-    new = robust._receive(robust.embed(rng.bytes(128), key, used).pixels, HeaderBand(key))
-    with pytest.raises(NoMessageError):
-        new.read_cropped()
+        robust.embed(rng.bytes(12), key, used)
 
 
 @pytest.mark.parametrize("size", [(90, 200), (600, 803), (515, 1290)])

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from stegokit import InputError, Key, NoMessageError, extract_text
-from stegokit.carriers.text.receiver import MAX_TEXT_LENGTH
 from stegokit.carriers.text.units import split_units
+from stegokit.media.source import MAX_TEXT_LENGTH
 
 MESSAGE = np.random.default_rng(0).bytes(128)
 SIGNATURE = "\n\n-- \nKind regards,\nZoë Smith\n+44 20 7946 0000"
