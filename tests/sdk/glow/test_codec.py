@@ -224,4 +224,4 @@ def test_broken_settings_are_refused(codec, changes):
     manifest = codec.bundle.manifest
     broken = manifest.model_copy(update={"settings": manifest.settings | changes})
     with pytest.raises(ModelError, match="invalid settings"):
-        GlowCodec(replace(codec.bundle, manifest=broken), "cpu")
+        GlowCodec(replace(codec.bundle, manifest=broken), "cpu").open()
