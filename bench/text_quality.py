@@ -8,9 +8,9 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from stegokit.carriers.text.causal import CausalCodec
-from stegokit.carriers.text.pen import Pen, restarting
-from stegokit.carriers.text.race_writer import RaceWriter
-from stegokit.carriers.text.sealing import Payload
+from stegokit.carriers.text.frame import Payload
+from stegokit.carriers.text.race_encoder import RaceEncoder
+from stegokit.carriers.text.sampler import TokenSampler, with_retries
 from stegokit.carriers.text.vae import VaeCodec
 from stegokit.carriers.text.vocabulary import tokenise
 from stegokit.crypto.keys import Key
@@ -39,20 +39,20 @@ def excess_surprisal(codec: VaeCodec | CausalCodec, key: Key, message: bytes, wo
     """Bits a word of race texts less those of ordinary samples as long, with its standard error."""
     payload, lengths = Payload(message, key), []
 
-    def race(pen: Pen) -> None:
-        lengths.append(len(RaceWriter(pen, payload, codec.settings.tables).write().split()))
+    def race(sampler: TokenSampler) -> None:
+        lengths.append(len(RaceEncoder(sampler, payload, codec.settings.tables).write().split()))
 
-    def ordinary(pen: Pen) -> None:
-        pen.write_freely(sum(lengths) // len(lengths))
+    def ordinary(sampler: TokenSampler) -> None:
+        sampler.sample_text(sum(lengths) // len(lengths))
 
-    def rate(write: Callable[[Pen], None]) -> tuple[float, float]:
+    def rate(write: Callable[[TokenSampler], None]) -> tuple[float, float]:
         def bits_and_words() -> tuple[float, int]:
-            write(pen := codec.pen())
-            return pen.surprisal, len(pen.text.split())
+            write(sampler := codec.sampler())
+            return sampler.surprisal, len(sampler.text.split())
 
         texts: list[tuple[float, int]] = []
         while len(texts) < 2 or sum(count for _, count in texts) < words:
-            texts.append(restarting(bits_and_words))
+            texts.append(with_retries(bits_and_words))
         bits, counts = np.array(texts).T
         mean = bits.sum() / counts.sum()
         return mean, (bits - mean * counts).std(ddof=1) * len(texts) ** 0.5 / counts.sum()

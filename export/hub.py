@@ -13,16 +13,16 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from stegokit.carriers.text.byte_pairs import TOKENS_FILE, BytePairs
+from stegokit.carriers.text.bpe import TOKENS_FILE, BpeTokeniser
 from stegokit.carriers.text.causal import CausalCodec, CausalSettings
 from stegokit.carriers.text.codec import FLOAT_GRAPH, INT8_GRAPH
-from stegokit.carriers.text.context import CACHE_GROWTH, UNUSED_SLOT, Context
+from stegokit.carriers.text.kv_cache import CACHE_GROWTH, MASKED_SCORE, KvCache
 from stegokit.errors import ModelError
 from stegokit.export.bundles import with_settings, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.hub_step import CausalStep
-from stegokit.export.text_calibration import bits_a_word
-from stegokit.export.text_int8 import INT8_TOLERANCE, judge_int8, quantise_transformer
+from stegokit.export.text_calibration import bits_per_word
+from stegokit.export.text_int8 import INT8_TOLERANCE, check_int8, quantise_transformer
 from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import open_engine
@@ -31,9 +31,9 @@ from stegokit.runtime.manifest import InputSpec
 
 _MIN_P = 3e-5
 _WINDOW = 1024
-_LONGEST_RUN = 128
+_MAX_CHUNK = 128
 _TOLERANCE = 1e-3
-_TRIAL_BYTES = 32
+_CALIBRATION_BYTES = 32
 _PROBE = (
     "The ferry left at half past six, and by then most of the market had closed. Nobody on board seemed "
     'to mind the rain. "We\'ll be there before dark," said the woman beside me, who had made the crossing '
@@ -58,13 +58,13 @@ def _export(model_id: str, folder: Path) -> None:
         ).eval()
     except (OSError, ValueError) as error:
         raise ModelError(f"Cannot load {model_id} as a causal language model: {error}") from error
-    byte_pairs = _byte_pairs(tokeniser, model.config.vocab_size, model_id)
+    bpe = _convert_tokeniser(tokeniser, model.config.vocab_size, model_id)
     start = tokeniser.eos_token_id if tokeniser.bos_token_id is None else tokeniser.bos_token_id
     window = min(_WINDOW, getattr(model.config, "max_position_embeddings", _WINDOW))
-    probe = [start, *byte_pairs.encode(_PROBE)][:window]
+    probe = [start, *bpe.encode(_PROBE)][:window]
     round_to_half(model.requires_grad_(False))
     graph = _step_graph(model, probe, window, model_id)
-    (folder / TOKENS_FILE).write_text(byte_pairs.model_dump_json(), encoding="utf-8")
+    (folder / TOKENS_FILE).write_text(bpe.model_dump_json(), encoding="utf-8")
     source = Path(model_id).name if Path(model_id).is_dir() else model_id
     identity = {
         "name": Path(model_id).name,
@@ -74,27 +74,27 @@ def _export(model_id: str, folder: Path) -> None:
         "training": {},
     }
     settings = CausalSettings(min_p=_MIN_P, tables="web", start_token=start)
-    for quick in (True, False):
-        rewrite = partial(quantise_transformer, quick=quick)
+    for per_row in (True, False):
+        rewrite = partial(quantise_transformer, per_row=per_row)
         rounded = replace(graph, rewrite=rewrite, tolerance=INT8_TOLERANCE, cpu_only=True)
         bundle = write_bundle(folder, identity, {FLOAT_GRAPH: graph, INT8_GRAPH: rounded}, None, settings)
-        bundle, verdict = judge_int8(bundle, _logits_of_both(bundle, probe))
+        bundle, verdict = check_int8(bundle, _float_and_int8_logits(bundle, probe))
         if INT8_GRAPH in bundle.manifest.graphs:
             break
     bundle = with_settings(bundle, settings)
-    rate = bits_a_word(CausalCodec(bundle, "cpu"), _TRIAL_BYTES)
-    trial = f"{rate:.1f} bits a word in one message of {_TRIAL_BYTES} bytes"
+    rate = bits_per_word(CausalCodec(bundle, "cpu"), _CALIBRATION_BYTES)
+    trial = f"{rate:.1f} bits a word in one message of {_CALIBRATION_BYTES} bytes"
     write_card(bundle, {"Window": f"{window:,} tokens", "Eight-bit graph": verdict, "Race code": trial})
 
 
-def _byte_pairs(tokeniser: Any, size: int, model_id: str) -> BytePairs:
+def _convert_tokeniser(tokeniser: Any, size: int, model_id: str) -> BpeTokeniser:
     described = json.loads(tokeniser.backend_tokenizer.to_str())
     if described["model"]["type"] != "BPE" or (described["decoder"] or {}).get("type") != "ByteLevel":
         raise ModelError(f"{model_id} does not use byte-level BPE: choose a model that does, such as GPT-2.")
     ids, special = described["model"]["vocab"], {token["id"] for token in described["added_tokens"]}
     to_latin = str.maketrans({letter: chr(byte) for byte, letter in bytes_to_unicode().items()})
     tokens = {index: token.translate(to_latin) for token, index in ids.items() if index not in special}
-    return BytePairs(
+    return BpeTokeniser(
         tokens=tuple(tokens.get(index, "") for index in range(size)),
         merges=tuple((ids[left], ids[right]) for left, right in described["model"]["merges"]),
         single_digits=len(tokeniser.backend_tokenizer.pre_tokenizer.pre_tokenize_str("12")) == 2,
@@ -106,13 +106,13 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
     reference = model(tokens, output_hidden_states=True)
     try:
         step = CausalStep(model, reference.hidden_states[-1][0, 1:].mean(0))
-        _, present = step(tokens, positions, torch.full((len(probe),), UNUSED_SLOT))
+        _, present = step(tokens, positions, torch.full((len(probe),), MASKED_SCORE))
     except (AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"{model_id} has an architecture that cannot be exported: {error}") from error
 
     def example(used: int, count: int, slots: int) -> tuple[Tensor, ...]:
         past = torch.nn.functional.pad(present[:, :, :used], (0, 0, 0, slots - used))
-        unused = (torch.arange(slots) >= used) * UNUSED_SLOT
+        unused = (torch.arange(slots) >= used) * MASKED_SCORE
         run = slice(used, used + count)
         return tokens[:, run].clone(), positions[:, run].clone(), unused, *(each.clone() for each in past)
 
@@ -120,7 +120,7 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
     if deviation(step(*last)[0].numpy(), reference.logits[:, -1].numpy()) > _TOLERANCE:
         raise ModelError(f"{model_id} needs more than plain causal attention, so it cannot be exported.")
     layers, heads, _, width = present.shape
-    run = InputSpec(dtype="int64", min=(1, 1), opt=(1, 1), max=(1, min(_LONGEST_RUN, window)))
+    run = InputSpec(dtype="int64", min=(1, 1), opt=(1, 1), max=(1, min(_MAX_CHUNK, window)))
     slots = {"min": min(CACHE_GROWTH, window), "opt": min(8 * CACHE_GROWTH, window), "max": window}
     unused = InputSpec(dtype="float32", **{bound: (size,) for bound, size in slots.items()})
     past = InputSpec(dtype="float32", **{bound: (heads, size, width) for bound, size in slots.items()})
@@ -136,9 +136,9 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
     )
 
 
-def _logits_of_both(bundle: Bundle, probe: list[int]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+def _float_and_int8_logits(bundle: Bundle, probe: list[int]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     engine = open_engine(bundle, "cpu")
-    exact, rounded = (Context(engine, graph, bundle.graph(graph)) for graph in (FLOAT_GRAPH, INT8_GRAPH))
+    exact, rounded = (KvCache(engine, graph, bundle.graph(graph)) for graph in (FLOAT_GRAPH, INT8_GRAPH))
     for token in probe:
         yield exact.feed([token]), rounded.feed([token])
     engine.close()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
-from stegokit.carriers.text.context import UNUSED_SLOT
+from stegokit.carriers.text.kv_cache import MASKED_SCORE
 
 _ATTENTION = "stegokit_cached"
 
@@ -21,13 +21,13 @@ class _Cache:
 
 
 def _attend(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, kept: _Cache, **options: Any
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, step_cache: _Cache, **options: Any
 ) -> tuple[Tensor, None]:
     """Scores the cache and the new tokens apart, since joining them would copy the cache at every step."""
     (heads, count, width), shared_heads = query.shape[1:], key.shape[1]
-    layer, scale, mask = len(kept.present), options.get("scaling") or width**-0.5, kept.mask
-    past_key, past_value = kept.past[layer : layer + 2] or (key[0], value[0])
-    kept.present += [key, value]
+    layer, scale, mask = len(step_cache.present), options.get("scaling") or width**-0.5, step_cache.mask
+    past_key, past_value = step_cache.past[layer : layer + 2] or (key[0], value[0])
+    step_cache.present += [key, value]
     if heads != shared_heads:
         query, mask = query.reshape(1, shared_heads, -1, width), mask.repeat(heads // shared_heads, 1)
     scores = torch.cat([query @ past_key.mT * scale, query @ key.mT * scale], 3) + mask
@@ -47,10 +47,10 @@ def _use_linear_layers(model: nn.Module) -> None:
 class CausalStep(nn.Module):
     """Without `past` it returns nothing useful but the shape of `present`."""
 
-    centre: Tensor
+    mean_state: Tensor
     offset: Tensor
 
-    def __init__(self, model: PreTrainedModel, centre: Tensor) -> None:
+    def __init__(self, model: PreTrainedModel, mean_state: Tensor) -> None:
         """`centre` is a typical last hidden state. Its few huge entries would ruin rounding."""
         super().__init__()
         AttentionInterface.register(_ATTENTION, _attend)
@@ -58,14 +58,14 @@ class CausalStep(nn.Module):
         _use_linear_layers(model)
         head = model.get_output_embeddings()
         self.body, self.words = model.base_model, head.weight
-        self.register_buffer("centre", centre)
-        self.register_buffer("offset", head(centre))
+        self.register_buffer("mean_state", mean_state)
+        self.register_buffer("offset", head(mean_state))
 
     def forward(
         self, tokens: Tensor, positions: Tensor, unused: Tensor, *past: Tensor
     ) -> tuple[Tensor, Tensor]:
-        future = (positions > positions.T) * UNUSED_SLOT
+        future = (positions > positions.T) * MASKED_SCORE
         cache = _Cache(past, torch.cat([unused.expand(tokens.shape[1], -1), future], 1))
-        states = self.body(input_ids=tokens, position_ids=positions, use_cache=False, kept=cache)
-        last = states.last_hidden_state[:, -1] - self.centre
+        states = self.body(input_ids=tokens, position_ids=positions, use_cache=False, step_cache=cache)
+        last = states.last_hidden_state[:, -1] - self.mean_state
         return nn.functional.linear(last, self.words, self.offset), torch.cat(cache.present)

@@ -18,7 +18,7 @@ from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.text_calibration import choose_tables
-from stegokit.export.text_int8 import INT8_TOLERANCE, judge_int8, quantise_on_load
+from stegokit.export.text_int8 import INT8_TOLERANCE, check_int8, quantise_on_load
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Tensors
 from stegokit.runtime.engines import open_engine
@@ -27,7 +27,7 @@ from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.text.model import MAX_PIECES, Decoder
 from stegokit.train.text.task import TextTask
 
-_JUDGED_LINES = 40
+_CHECKED_LINES = 40
 
 
 class _Step(nn.Module):
@@ -42,11 +42,11 @@ class _Step(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         decoder, lstm = self.decoder, dict(self.decoder.lstm.named_parameters())
         gates = linear(decoder.embed(word, latent), lstm["weight_ih_l0"], lstm["bias_ih_l0"])
-        admit, keep, update, show = (gates + linear(hidden, lstm["weight_hh_l0"], lstm["bias_hh_l0"])).chunk(
-            4, 1
-        )
-        cell = keep.sigmoid() * cell + admit.sigmoid() * update.tanh()
-        hidden = show.sigmoid() * cell.tanh()
+        input_gate, forget_gate, update, output_gate = (
+            gates + linear(hidden, lstm["weight_hh_l0"], lstm["bias_hh_l0"])
+        ).chunk(4, 1)
+        cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * update.tanh()
+        hidden = output_gate.sigmoid() * cell.tanh()
         return decoder.logits(decoder.query(hidden, latent))[:, : self._words], hidden, cell
 
 
@@ -73,7 +73,7 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
         ),
     }
     bundle = write_bundle(folder, identity_of(checkpoint), graphs, task.model, settings)
-    bundle, verdict = judge_int8(bundle, _logits_of_both(bundle, task))
+    bundle, verdict = check_int8(bundle, _float_and_int8_logits(bundle, task))
     bundle, facts = choose_tables(with_settings(bundle, settings), settings, message_bytes=512)
     shape = {"Vocabulary": f"{len(task.vocabulary.words):,} words", "Encoder": task.recipe.encoder.name}
     write_card(bundle, {**shape, "Eight-bit graph": verdict, **facts}, checkpoint)
@@ -105,7 +105,7 @@ def step_graph(task: TextTask) -> Graph:
     return Graph(module, inputs, ("logits", "next_hidden", "next_cell"), examples, fp16=True)
 
 
-def _logits_of_both(bundle: Bundle, task: TextTask) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+def _float_and_int8_logits(bundle: Bundle, task: TextTask) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     engine, rng = open_engine(bundle, "cpu", threads=1), np.random.default_rng(0)
 
     def read(graph: str, line: str, latent: NDArray[np.float32]) -> Iterator[NDArray[Any]]:
@@ -120,7 +120,7 @@ def _logits_of_both(bundle: Bundle, task: TextTask) -> Iterator[tuple[NDArray[An
             logits, hidden, cell = engine.run(graph, inputs).values()
             yield logits
 
-    for line in task.validation_lines[:_JUDGED_LINES]:
+    for line in task.validation_lines[:_CHECKED_LINES]:
         latent = rng.standard_normal((1, task.recipe.latent), np.float32)
         yield from zip(read(FLOAT_GRAPH, line, latent), read(INT8_GRAPH, line, latent), strict=True)
     engine.close()

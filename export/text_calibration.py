@@ -3,16 +3,16 @@
 import secrets
 
 from stegokit.carriers.text.causal import CausalCodec
+from stegokit.carriers.text.cdf_tables import REGISTERS
 from stegokit.carriers.text.codec import WriterSettings
-from stegokit.carriers.text.pen import StuckError
-from stegokit.carriers.text.stretches import REGISTERS
+from stegokit.carriers.text.sampler import StuckError
 from stegokit.carriers.text.vae import VaeCodec
 from stegokit.crypto.keys import Key
 from stegokit.export.bundles import with_settings
 from stegokit.runtime.bundle import Bundle
 
 
-def bits_a_word(codec: VaeCodec | CausalCodec, message_bytes: int) -> float:
+def bits_per_word(codec: VaeCodec | CausalCodec, message_bytes: int) -> float:
     """Of one incompressible message, which `embed` reads back."""
     with codec:
         return (
@@ -30,7 +30,7 @@ def choose_tables(
     for register in REGISTERS:
         trial = with_settings(bundle, settings.model_copy(update={"tables": register}))
         try:
-            rates[register] = bits_a_word(VaeCodec(trial, "cpu", 1), message_bytes)
+            rates[register] = bits_per_word(VaeCodec(trial, "cpu", 1), message_bytes)
         except StuckError:
             continue
     if not rates:

@@ -18,16 +18,16 @@ from stegokit.runtime.onnx_graphs import keep_needed
 
 MAX_KL_BITS = 0.02
 INT8_TOLERANCE = 1.0  # the graph is judged by its KL instead
-_LARGE = 2**15  # elements
+_MIN_ELEMENTS = 2**15  # elements
 _BLOCKS = {8: (128, 64), 4: (64, 32)}  # by bits: the first that divides a row; rows are padded to the last
 _COMMON_TOKENS = 8192
 _CONTRIB = "com.microsoft"
-_TINY = np.float32(1e-12)
+_EPSILON = np.float32(1e-12)
 
 Matrix = NDArray[np.float32]
 
 
-class _Product:
+class _MatMulBuilder:
     """Builds the nodes that stand in for one product of an input with a constant matrix."""
 
     def __init__(self, graph: onnx.GraphProto, name: str) -> None:
@@ -46,109 +46,109 @@ class _Product:
 
 
 # Takes the input's name, the matrix (outputs by inputs) and that matrix's name; returns the result's name.
-_Replacement = Callable[[_Product, str, Matrix, str], str]
+_Replacement = Callable[[_MatMulBuilder, str, Matrix, str], str]
 
 
 def quantise_on_load(model: onnx.ModelProto) -> onnx.ModelProto:
     """Standard quantise and dequantise nodes, which ONNX Runtime fuses. No weight is stored twice."""
 
-    def replace(product: _Product, source: str, matrix: Matrix, name: str) -> str:
+    def replace(builder: _MatMulBuilder, source: str, matrix: Matrix, name: str) -> str:
         def rounded(value: str, scale: Any, **axis: int) -> str:
-            levels = product.constant(np.float32(scale)), product.constant(np.zeros_like(scale, np.int8))
-            return product.node(
-                "DequantizeLinear", product.node("QuantizeLinear", value, *levels, **axis), *levels, **axis
+            levels = builder.constant(np.float32(scale)), builder.constant(np.zeros_like(scale, np.int8))
+            return builder.node(
+                "DequantizeLinear", builder.node("QuantizeLinear", value, *levels, **axis), *levels, **axis
             )
 
-        weights = rounded(product.node("Transpose", name), _row_scales(matrix), axis=1)
-        peak = product.node("ReduceMax", product.node("Abs", source))
-        peak = product.node("Add", peak, product.constant(np.float32(1e-6)))
-        result = product.node("MatMul", rounded(product.node("Div", source, peak), 1 / 127), weights)
-        return product.node("Mul", result, peak)
+        weights = rounded(builder.node("Transpose", name), _row_scales(matrix), axis=1)
+        peak = builder.node("ReduceMax", builder.node("Abs", source))
+        peak = builder.node("Add", peak, builder.constant(np.float32(1e-6)))
+        result = builder.node("MatMul", rounded(builder.node("Div", source, peak), 1 / 127), weights)
+        return builder.node("Mul", result, peak)
 
-    return _replace_products(model, replace)
+    return _replace_matmuls(model, replace)
 
 
-def quantise_transformer(model: onnx.ModelProto, *, quick: bool) -> onnx.ModelProto:
+def quantise_transformer(model: onnx.ModelProto, *, per_row: bool) -> onnx.ModelProto:
     """ONNX Runtime's own operators. `quick` takes a scale for each row, which saves a fifth of the time.
 
     Otherwise each block has a scale, which copes better with a transformer's outliers.
     """
 
-    def replace(product: _Product, source: str, matrix: Matrix, _: str) -> str:
-        if product.name == "logits":
-            return _output_layer(product, source, matrix, rare_bits=4 if quick else 8)
-        if quick:
-            return _by_rows(product, *_balanced(product, source, matrix))
-        return _in_blocks(product, source, matrix, bits=8)
+    def replace(builder: _MatMulBuilder, source: str, matrix: Matrix, _: str) -> str:
+        if builder.name == "logits":
+            return _output_layer(builder, source, matrix, rare_bits=4 if per_row else 8)
+        if per_row:
+            return _per_row(builder, *_equalised(builder, source, matrix))
+        return _per_block(builder, source, matrix, bits=8)
 
     model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
-    return _replace_products(model, replace)
+    return _replace_matmuls(model, replace)
 
 
-def _output_layer(product: _Product, source: str, matrix: Matrix, rare_bits: int) -> str:
+def _output_layer(builder: _MatMulBuilder, source: str, matrix: Matrix, rare_bits: int) -> str:
     """Byte-pair ids rise as tokens get rarer, and rare ones are written seldom enough to round harder."""
     mean = matrix.mean(0)
-    shared = product.node("MatMul", source, product.constant(mean[:, None]))
-    source, matrix = _balanced(product, source, matrix - mean)
+    shared = builder.node("MatMul", source, builder.constant(mean[:, None]))
+    source, matrix = _equalised(builder, source, matrix - mean)
     parts = zip(np.split(matrix, [_COMMON_TOKENS]), (8, rare_bits), strict=True)
-    logits = [_in_blocks(product, source, part, bits) for part, bits in parts if len(part)]
-    return product.node("Add", product.node("Concat", *logits, axis=-1), shared)
+    logits = [_per_block(builder, source, part, bits) for part, bits in parts if len(part)]
+    return builder.node("Add", builder.node("Concat", *logits, axis=-1), shared)
 
 
-def _balanced(product: _Product, source: str, matrix: Matrix) -> tuple[str, Matrix]:
+def _equalised(builder: _MatMulBuilder, source: str, matrix: Matrix) -> tuple[str, Matrix]:
     """Give every column the same size. That shrinks the huge inputs, which meet tiny weights."""
-    sizes = np.sqrt(np.square(matrix).mean(0)) + _TINY
-    return product.node("Mul", source, product.constant(sizes)), matrix / sizes
+    sizes = np.sqrt(np.square(matrix).mean(0)) + _EPSILON
+    return builder.node("Mul", source, builder.constant(sizes)), matrix / sizes
 
 
-def _by_rows(product: _Product, source: str, matrix: Matrix) -> str:
+def _per_row(builder: _MatMulBuilder, source: str, matrix: Matrix) -> str:
     scales = _row_scales(matrix)
-    constants = product.constant(np.rint(matrix.T / scales).astype(np.int8)), product.constant(scales)
-    return product.node("DynamicQuantizeMatMul", source, *constants, domain=_CONTRIB)
+    constants = builder.constant(np.rint(matrix.T / scales).astype(np.int8)), builder.constant(scales)
+    return builder.node("DynamicQuantizeMatMul", source, *constants, domain=_CONTRIB)
 
 
 def _row_scales(matrix: Matrix) -> Matrix:
     # Seven bits, because sums of eight-bit products saturate on x86 without VNNI.
-    scales: Matrix = np.abs(matrix).max(1) / 63 + _TINY
+    scales: Matrix = np.abs(matrix).max(1) / 63 + _EPSILON
     return scales
 
 
-def _in_blocks(product: _Product, source: str, matrix: Matrix, bits: int) -> str:
+def _per_block(builder: _MatMulBuilder, source: str, matrix: Matrix, bits: int) -> str:
     (outputs, inputs), middle = matrix.shape, 2 ** (bits - 1)
     block = next((size for size in _BLOCKS[bits] if inputs % size == 0), _BLOCKS[bits][-1])
     blocks = np.pad(matrix, [(0, 0), (0, -inputs % block)]).reshape(outputs, -1, block)
     # Each block's largest weight takes the lowest level, which has no twin above zero.
-    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(2)[..., None], 2) / -middle + _TINY
+    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(2)[..., None], 2) / -middle + _EPSILON
     levels = (np.rint(blocks / scales) + middle).clip(0, 2 * middle - 1).astype(np.uint8)
     packed = levels[..., ::2] | levels[..., 1::2] << 4 if bits == 4 else levels
-    constants = product.constant(packed), product.constant(scales[..., 0])
+    constants = builder.constant(packed), builder.constant(scales[..., 0])
     shape = {"K": inputs, "N": outputs, "bits": bits, "block_size": block}
-    return product.node("MatMulNBits", source, *constants, domain=_CONTRIB, accuracy_level=4, **shape)
+    return builder.node("MatMulNBits", source, *constants, domain=_CONTRIB, accuracy_level=4, **shape)
 
 
-def _replace_products(model: onnx.ModelProto, replace: _Replacement) -> onnx.ModelProto:
+def _replace_matmuls(model: onnx.ModelProto, replace: _Replacement) -> onnx.ModelProto:
     graph = model.graph
-    large = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _LARGE}
-    turned = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Transpose"}
+    large = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) >= _MIN_ELEMENTS}
+    transposed = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Transpose"}
     nodes = []
     for node in graph.node:
-        name = turned.get(node.input[1], node.input[1]) if node.op_type in ("MatMul", "Gemm") else ""
+        name = transposed.get(node.input[1], node.input[1]) if node.op_type in ("MatMul", "Gemm") else ""
         if name not in large:
             nodes.append(node)
             continue
-        product, matrix = _Product(graph, node.output[0]), numpy_helper.to_array(large[name])
+        builder, matrix = _MatMulBuilder(graph, node.output[0]), numpy_helper.to_array(large[name])
         if (name != node.input[1]) == any(each.name == "transB" and each.i for each in node.attribute):
-            matrix, name = matrix.T, product.node("Transpose", name)
-        result = replace(product, node.input[0], matrix, name)
+            matrix, name = matrix.T, builder.node("Transpose", name)
+        result = replace(builder, node.input[0], matrix, name)
         last = helper.make_node(
             "Add" if node.input[2:] else "Identity", [result, *node.input[2:]], node.output
         )
-        nodes += [*product.nodes, last]
+        nodes += [*builder.nodes, last]
     keep_needed(graph, nodes, {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer})
     return model
 
 
-def judge_int8(bundle: Bundle, logits: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[Bundle, str]:
+def check_int8(bundle: Bundle, logits: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[Bundle, str]:
     """Given pairs of logits, drop the graph unless it writes as the float one does, and say which."""
     pairs = (torch.from_numpy(np.stack(pair)).log_softmax(-1).numpy() for pair in logits)
     kl = np.mean([(np.exp(exact) * (exact - rounded)).sum(-1).mean() for exact, rounded in pairs]) / np.log(2)

@@ -17,7 +17,7 @@ from stegokit.bench.steganalysis.trial import Trial
 from stegokit.bench.steganalysis.words import WordClassifier
 from stegokit.bench.tables import Row
 from stegokit.bench.text_quality import excess_surprisal, perplexity
-from stegokit.carriers.text.context import Context
+from stegokit.carriers.text.kv_cache import KvCache
 from stegokit.carriers.text.vae import CODERS, VaeCodec
 from stegokit.errors import InputError, ModelError
 from stegokit.train.checkpoints import Checkpoint
@@ -129,8 +129,8 @@ class TextStudy(Study):
             return
         graph = self.codec.step_graph
         for (passage,) in passages.values():
-            context = Context(self.codec.engine, graph, self.codec.bundle.graph(graph))
-            tokens = self.codec.byte_pairs.encode(passage)[:_JUDGED_TOKENS]
+            context = KvCache(self.codec.engine, graph, self.codec.bundle.graph(graph))
+            tokens = self.codec.tokeniser.encode(passage)[:_JUDGED_TOKENS]
             steps = zip([self.codec.settings.start_token, *tokens], tokens, strict=False)
             yield math.exp(-np.mean([log_softmax(context.feed([last]))[token] for last, token in steps]))
 

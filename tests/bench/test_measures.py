@@ -8,7 +8,7 @@ import stegokit
 from stegokit.bench.latency import measure
 from stegokit.bench.quality import psnr
 from stegokit.bench.text_quality import excess_surprisal
-from stegokit.carriers.text.pen import StuckError
+from stegokit.carriers.text.sampler import StuckError
 
 
 def test_percentiles_and_total_leave_out_the_first_call():
@@ -28,8 +28,10 @@ def test_psnr_does_not_wrap_around():
 
 def test_surprisal_outlasts_a_writer_that_is_stuck_once_but_not_always(key, monkeypatch, seeded_sender):
     codec, stuck = stegokit.load("text-vae", engine="cpu", threads=1), Mock(side_effect=StuckError)
-    monkeypatch.setattr(codec, "pen", Mock(side_effect=[StuckError, *(codec.pen() for _ in range(4))]))
+    monkeypatch.setattr(
+        codec, "sampler", Mock(side_effect=[StuckError, *(codec.sampler() for _ in range(4))])
+    )
     assert 3 < excess_surprisal(codec, key, b"hi", words=1)["race"] < 7
-    monkeypatch.setattr(codec, "pen", stuck)
+    monkeypatch.setattr(codec, "sampler", stuck)
     with pytest.raises(StuckError):
         excess_surprisal(codec, key, b"hi", words=1)

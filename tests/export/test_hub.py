@@ -13,9 +13,9 @@ import stegokit
 from stegokit import extract_text
 from stegokit.bench.evaluation.run import evaluate
 from stegokit.bench.evaluation.study import Options
-from stegokit.carriers.text.context import KEPT_SHARE, Context
+from stegokit.carriers.text.kv_cache import KEPT_DIVISOR, KvCache
 from stegokit.export.hub import export_from_hub
-from stegokit.export.text_int8 import judge_int8
+from stegokit.export.text_int8 import check_int8
 from stegokit.runtime.bundle import Bundle
 
 KEY = stegokit.Key(bytes(32))
@@ -61,7 +61,7 @@ def source(request, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _patience(monkeypatch):
     """So small a model ends a sentence only every few hundred tokens."""
-    monkeypatch.setattr("stegokit.carriers.text.pen.LONGEST_SENTENCE", 10_000)
+    monkeypatch.setattr("stegokit.carriers.text.sampler.MAX_SENTENCE_TOKENS", 10_000)
 
 
 @pytest.fixture(scope="module")
@@ -73,17 +73,17 @@ def codec(source):
 def test_the_cache_and_the_sliding_window_match_transformers(source, codec, graph, tolerance):
     model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).requires_grad_(False)
     tokens = np.random.default_rng(0).integers(1, 300, WINDOW + 1).tolist()
-    context = Context(codec.engine, graph, codec.bundle.graph(graph))
+    context = KvCache(codec.engine, graph, codec.bundle.graph(graph))
     context.feed(tokens[:20])
     found = np.array([context.feed([token]) for token in tokens[20:]])
     before = model(torch.tensor([tokens[:WINDOW]])).logits[0, 20:]
-    after = model(torch.tensor([tokens[-WINDOW // KEPT_SHARE :]])).logits[0, -1:]
+    after = model(torch.tensor([tokens[-WINDOW // KEPT_DIVISOR :]])).logits[0, -1:]
     np.testing.assert_allclose(found, torch.cat([before, after]), atol=tolerance)
 
 
 def test_prompts_split_as_the_library_splits_them(source, codec):
     text = f"{PROSE}\n\nWe'll  see: 你好_x 3.50!"
-    assert codec.byte_pairs.encode(text) == AutoTokenizer.from_pretrained(source).encode(text)
+    assert codec.tokeniser.encode(text) == AutoTokenizer.from_pretrained(source).encode(text)
 
 
 @pytest.mark.parametrize("prompt", [None, "\u201cZoë\u2019s café,\u201d she sa", PROSE * 3])
@@ -116,7 +116,7 @@ def test_bad_options_are_refused(codec, options):
 
 def test_an_unfaithful_eight_bit_graph_is_left_out(codec, tmp_path):
     (tmp_path / "step-int8.onnx").touch()
-    bundle, verdict = judge_int8(Bundle(tmp_path, codec.bundle.manifest), [(np.zeros(2), np.arange(2.0))])
+    bundle, verdict = check_int8(Bundle(tmp_path, codec.bundle.manifest), [(np.zeros(2), np.arange(2.0))])
     assert (list(bundle.manifest.graphs), list(tmp_path.iterdir())) == (["step"], [])
     assert verdict.startswith("Left out")
 

@@ -11,7 +11,7 @@ import pytest
 import stegokit
 from stegokit import CapacityError, CoverCodec, InputError, ModelError, NoMessageError
 from stegokit.bench.soak import soak
-from stegokit.carriers.text.pen import StuckError
+from stegokit.carriers.text.sampler import StuckError
 from stegokit.registry import model_folder, model_names
 
 MODELS = [*model_names(), Path(__file__).parents[1] / "frozen/bundles/own-causal"]

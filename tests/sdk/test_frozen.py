@@ -9,7 +9,7 @@ import pytest
 
 import stegokit
 from stegokit import CoverCodec
-from stegokit.carriers.text.stretches import REGISTERS, TABLE_FOLDER
+from stegokit.carriers.text.cdf_tables import REGISTERS, TABLE_FOLDER
 from stegokit.registry import model_folder
 from stegokit.runtime.bundle import sha256_of
 

@@ -5,7 +5,7 @@ import pytest
 from stegokit import InputError
 from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.train.text.corpus import clean, hold_out, read_lines
-from stegokit.train.text.lexicon import choose_pieces, choose_words
+from stegokit.train.text.vocabulary import choose_pieces, choose_words
 
 LINES = ["It's a café, isn't it?", "Yes."]
 CSV = "id,Text\n1,\"It's a café, isn't it?\"\n2,Yes.\n3,\n"

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from stegokit.carriers.text.units import plain_punctuation
+from stegokit.carriers.text.units import ascii_punctuation
 from stegokit.errors import InputError
 from stegokit.media.text import decode_text
 
@@ -35,7 +35,7 @@ SENTENCE_BREAK = re.compile(r"(?<=[.?!])(?<!\b[A-Z]\.)(?<!\b[MDS][rst]\.)(?<!\bM
 
 
 def clean(text: str) -> str:
-    text = _NOISE.sub(" ", plain_punctuation(unicodedata.normalize("NFC", html.unescape(text))))
+    text = _NOISE.sub(" ", ascii_punctuation(unicodedata.normalize("NFC", html.unescape(text))))
     return " ".join(_REPEATED_MARK.sub(r"\1", text).split())
 
 

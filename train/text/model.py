@@ -12,8 +12,8 @@ from transformers import AutoTokenizer, BertConfig, BertModel
 
 from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.errors import ModelError
-from stegokit.train.text.lexicon import choose_pieces
 from stegokit.train.text.recipe import TextRecipe
+from stegokit.train.text.vocabulary import choose_pieces
 
 MAX_PIECES = 64
 _HEAD_WIDTH = 256

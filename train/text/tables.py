@@ -12,21 +12,21 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from stegokit.carriers.text.cdf_tables import BIN_BITS, POSITION_BITS, SCORE_STEP, START_PADDING, features
 from stegokit.carriers.text.codec import TextCodec
-from stegokit.carriers.text.pen import Pen
-from stegokit.carriers.text.stretches import BEFORE_TEXT, BIN_BITS, PLACE_BITS, SCORE_STEP, features
+from stegokit.carriers.text.sampler import TokenSampler
 from stegokit.carriers.text.units import UnitSplitter
 from stegokit.media.files import refuse_existing, write_file
 from stegokit.registry import load
 
-_SCORES_A_BIT = 8
+_SCORES_PER_BIT = 8
 _CLASSES = 32
-_RIVALS = 16  # further draws at each step: they cost no run of the model
+_DRAWS_PER_STEP = 16  # further draws at each step: they cost no run of the model
 _TEXT_TOKENS = 400
 _HELD_OUT_ONE_IN = 6
-_SHRINKAGE = 8.0
+_RIDGE = 8.0
 _SWEEPS = 8
-_LEAST_DRAWS = 200
+_MIN_DRAWS = 200
 
 
 class Draws(NamedTuple):
@@ -35,20 +35,20 @@ class Draws(NamedTuple):
     held_out: NDArray[np.bool_]
 
 
-def observe(pen: Pen, tokens: int) -> Iterator[tuple[tuple[int, ...], float]]:
+def observe(sampler: TokenSampler, tokens: int) -> Iterator[tuple[tuple[int, ...], float]]:
     """The features and probability of units that the writer draws."""
-    splitter, units = UnitSplitter(), list(BEFORE_TEXT)
+    splitter, units = UnitSplitter(), list(START_PADDING)
     for _ in range(tokens):
-        ids, odds = pen.odds()
-        picks = odds.cumsum().searchsorted(pen.rng.random(_RIVALS)).clip(max=len(ids) - 1)
+        ids, probs = sampler.probs()
+        picks = probs.cumsum().searchsorted(sampler.rng.random(_DRAWS_PER_STEP)).clip(max=len(ids) - 1)
         for pick in picks[::-1]:
-            lengthens, added = splitter.peek(pen.tokens.pieces[ids[pick]])
-            context = units[-2 - lengthens : len(units) - lengthens]
+            extends, added = splitter.peek(sampler.tokens.pieces[ids[pick]])
+            context = units[-2 - extends : len(units) - extends]
             for number, hashes in enumerate(features(context + added)):
-                yield hashes, 1.0 if number else float(odds[pick])
-        lengthens, added = splitter.take(pen.tokens.pieces[ids[picks[0]]])
-        units[len(units) - lengthens :] = added
-        pen.put(int(ids[picks[0]]))
+                yield hashes, 1.0 if number else float(probs[pick])
+        extends, added = splitter.take(sampler.tokens.pieces[ids[picks[0]]])
+        units[len(units) - extends :] = added
+        sampler.append(int(ids[picks[0]]))
 
 
 def fit_weights(slots: NDArray[np.int64], bits: NDArray[np.float64], size: int) -> NDArray[np.int8]:
@@ -57,11 +57,11 @@ def fit_weights(slots: NDArray[np.int64], bits: NDArray[np.float64], size: int) 
     counts = [np.bincount(column, minlength=size) for column in columns]
     for _ in range(_SWEEPS):
         for column, count in zip(columns, counts, strict=True):
-            change = (count > 0) * (np.bincount(column, errors, size) - _SHRINKAGE * weights)
-            change /= sum(counts) + _SHRINKAGE
+            change = (count > 0) * (np.bincount(column, errors, size) - _RIDGE * weights)
+            change /= sum(counts) + _RIDGE
             weights += change
             errors -= change[columns].sum(0)
-    return np.rint(weights * _SCORES_A_BIT).clip(-127, 127).astype(np.int8)
+    return np.rint(weights * _SCORES_PER_BIT).clip(-127, 127).astype(np.int8)
 
 
 def fit_edges(classes: NDArray[np.int64], distances: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -69,9 +69,9 @@ def fit_edges(classes: NDArray[np.int64], distances: NDArray[np.float64]) -> NDA
     shares, rows = np.linspace(0, 1, 2**BIN_BITS + 1), []
     for index in range(_CLASSES):
         gaps = np.abs(classes - index)
-        members = distances[gaps <= np.sort(gaps)[min(_LEAST_DRAWS, len(gaps) - 1)]]
-        edges = np.quantile(members, shares) * (2**PLACE_BITS - len(shares)) + np.arange(len(shares))
-        rows.append([0, *edges[1:-1].astype(np.int64), 2**PLACE_BITS])
+        members = distances[gaps <= np.sort(gaps)[min(_MIN_DRAWS, len(gaps) - 1)]]
+        edges = np.quantile(members, shares) * (2**POSITION_BITS - len(shares)) + np.arange(len(shares))
+        rows.append([0, *edges[1:-1].astype(np.int64), 2**POSITION_BITS])
     return np.array(rows)
 
 
@@ -87,8 +87,8 @@ def fit_tables(draws: Draws, size: int) -> tuple[NDArray[np.int8], NDArray[np.in
 def collect(model: str, tokens: int) -> Draws:
     codec, texts = load(model, TextCodec, engine="cpu", threads=1), []
     for number in range(-(-tokens // _TEXT_TOKENS)):
-        slots, odds = zip(*observe(codec.pen(), _TEXT_TOKENS), strict=True)
-        texts.append((np.array(slots), -np.log2(odds), np.full(len(odds), number % _HELD_OUT_ONE_IN == 0)))
+        slots, probs = zip(*observe(codec.sampler(), _TEXT_TOKENS), strict=True)
+        texts.append((np.array(slots), -np.log2(probs), np.full(len(probs), number % _HELD_OUT_ONE_IN == 0)))
     return Draws(*map(np.concatenate, zip(*texts, strict=True)))
 
 

@@ -17,14 +17,14 @@ from stegokit.errors import InputError
 from stegokit.train.task import Batch, Loss, Task
 from stegokit.train.text.batches import PADDING, Lines, Rows
 from stegokit.train.text.corpus import SENTENCE_BREAK, hold_out, read_lines
-from stegokit.train.text.lexicon import choose_words
 from stegokit.train.text.model import TextVae
 from stegokit.train.text.recipe import TextRecipe
+from stegokit.train.text.vocabulary import choose_words
 
 _GROUPS = 4  # lengths in a batch
 _RANDOM_NEGATIVES = 0.02  # the share of the vocabulary that joins each sampled softmax by chance
-_BERT_RATE = 2e-5
-_SCORED_TOGETHER = 64
+_BERT_LEARNING_RATE = 2e-5
+_SCORING_BATCH = 64
 
 
 class TextTask(Task):
@@ -88,7 +88,7 @@ class TextTask(Task):
             {"params": [each for each in rest if each.ndim != 2]},
             {
                 "params": [each for each in self.model.encoder.bert.parameters() if each.requires_grad],
-                "lr": _BERT_RATE,
+                "lr": _BERT_LEARNING_RATE,
             },
         ]
         return [
@@ -140,13 +140,13 @@ class TextTask(Task):
         lengths = torch.cat([group.new_full(group.shape[:1], group.shape[1]) for group in targets])
         reconstruction, topic = self._sampled_losses(queries, words, latent, lengths)
         excess = (kl.mean(0) - recipe.free_nats / recipe.latent).relu().sum()
-        overlap = 2 * (mean.T @ mean / len(mean)).triu(1).square().sum()
-        guards = len(latent) * (recipe.kl_weight * excess + recipe.overlap_weight * overlap)
-        total = reconstruction + recipe.topic_weight * topic + guards
+        covariance = 2 * (mean.T @ mean / len(mean)).triu(1).square().sum()
+        regularisers = len(latent) * (recipe.kl_weight * excess + recipe.overlap_weight * covariance)
+        total = reconstruction + recipe.topic_weight * topic + regularisers
         # A fixed divisor, or the words of short lines would count for more.
-        usual_words = recipe.batch_size * len(self._lines.words) / len(self.train_lines)
+        mean_batch_words = recipe.batch_size * len(self._lines.words) / len(self.train_lines)
         return Loss(
-            total / usual_words, {"sampled_nats": reconstruction / len(words), "kl": kl.sum(1).mean()}
+            total / mean_batch_words, {"sampled_nats": reconstruction / len(words), "kl": kl.sum(1).mean()}
         )
 
     def _queries(self, targets: Tensor, latent: Tensor) -> Tensor:
@@ -161,25 +161,25 @@ class TextTask(Task):
         decoder, common = self.model.decoder, self.recipe.common_words
         chosen = torch.rand_like(self._frequencies) < _RANDOM_NEGATIVES
         chosen[words] = chosen[:common] = True
-        chance = 1 - (1 - _RANDOM_NEGATIVES) * (-len(words) * self._frequencies).exp()
-        chance[:common] = 1
+        inclusion = 1 - (1 - _RANDOM_NEGATIVES) * (-len(words) * self._frequencies).exp()
+        inclusion[:common] = 1
         columns, labels = chosen.nonzero()[:, 0], (chosen.cumsum(0) - 1)[words]
-        correction = chance[columns].log()
+        correction = inclusion[columns].log()
         logits = linear(queries, decoder.words(columns), decoder.bias[columns] - correction)
         reconstruction = cross_entropy(logits, labels, reduction="sum")
 
         plain = common // 2
         topics = linear(latent, self.topics.weight[columns], self.topics.bias[columns] - correction)
-        telling = words >= plain
-        lines = torch.repeat_interleave(lengths)[telling]
-        return reconstruction, -topics[:, plain:].log_softmax(1)[lines, labels[telling] - plain].sum()
+        is_topic = words >= plain
+        lines = torch.repeat_interleave(lengths)[is_topic]
+        return reconstruction, -topics[:, plain:].log_softmax(1)[lines, labels[is_topic] - plain].sum()
 
     @torch.no_grad()
     def score(self, text: list[str]) -> dict[str, float]:
         """Nats of reconstruction and of KL, and the count of words, marks and line ends."""
         lines, generator = Lines(text, self.vocabulary), torch.Generator().manual_seed(0)
         totals = {"reconstruction": 0.0, "kl": 0.0, "tokens": float(len(lines.words))}
-        for rows in lines.groups(_SCORED_TOGETHER, np.random.default_rng(0)):
+        for rows in lines.groups(_SCORING_BATCH, np.random.default_rng(0)):
             targets = lines.targets(rows).to(self.device)
             posterior = self.model.encoder.posterior(self._features(lines.pieces(rows)))
             latent, kl = _reparameterise(*posterior, generator)

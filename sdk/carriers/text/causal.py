@@ -11,25 +11,27 @@ from pydantic import NonNegativeInt
 from stegokit.arrays import Floats
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
-from stegokit.carriers.text.byte_pairs import TOKENS_FILE, BytePairs
+from stegokit.carriers.text.bpe import TOKENS_FILE, BpeTokeniser
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
-from stegokit.carriers.text.context import Context
-from stegokit.carriers.text.pen import Pen, Tokens, restarting
-from stegokit.carriers.text.race_writer import RaceWriter
-from stegokit.carriers.text.units import normalise, plain_punctuation, reads_alike_everywhere, split_units
+from stegokit.carriers.text.kv_cache import KvCache
+from stegokit.carriers.text.race_encoder import RaceEncoder
+from stegokit.carriers.text.sampler import TokenSampler, TokenUnits, with_retries
+from stegokit.carriers.text.units import ascii_punctuation, is_portable, normalise, split_units
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
 
 MAX_PROMPT_UNITS = 300
 _MAX_PROMPT_LENGTH = 4000
-_LONGEST_RUN = 32  # characters without a space: re-wrapping would break a much longer one
+_MAX_RUN = 32  # characters without a space: re-wrapping would break a much longer one
 # Prose only. Markup would lead the model into code and tables, and some of it does not survive pasting.
 _PROSE = re.compile(r"(?: ?(?:[^\W_]|[!\"$%&'(),.:;?£€-])*\n{0,2})")
 _SENTENCE_END = re.compile(r"\s[(\"]?(?!vs\.|etc\.)(?:[a-z']{2,}|[^\W\d_]{5,})[.?!][\")]*\Z")
-_LEFT_OPEN = re.compile(r"(?:(?<!\S)\"[^\"\n]*|\([^)\n]*)\Z")
-_LOOK_BACK = 300  # characters
-_REPEAT_NATS = 2.0  # off a word, for each time it has followed the same two tokens: loops carry nothing
-_REPEATS_KEPT = 8
+_UNCLOSED = re.compile(r"(?:(?<!\S)\"[^\"\n]*|\([^)\n]*)\Z")
+_TAIL_LENGTH = 300  # characters
+_REPETITION_PENALTY = (
+    2.0  # off a word, for each time it has followed the same two tokens: loops carry nothing
+)
+_MAX_REPEATS_COUNTED = 8
 
 
 class CausalSettings(WriterSettings):
@@ -59,42 +61,40 @@ class CausalCodec(TextCodec):
             message,
             key,
             compress,
-            lambda payload: RaceWriter(
-                self.pen(prompt=prompt, min_p=min_p), payload, self.settings.tables
+            lambda payload: RaceEncoder(
+                self.sampler(prompt=prompt, min_p=min_p), payload, self.settings.tables
             ).write(),
         )
 
     def sample(self, words: int = 100, *, prompt: str | None = None, min_p: float | None = None) -> str:
         """Ordinary text that carries nothing: whole sentences, of at least this many words."""
-        return restarting(lambda: self.pen(prompt=prompt, min_p=min_p).write_freely(words))
+        return with_retries(lambda: self.sampler(prompt=prompt, min_p=min_p).sample_text(words))
 
-    def pen(self, *, prompt: str | None = None, min_p: float | None = None) -> Pen:
+    def sampler(self, *, prompt: str | None = None, min_p: float | None = None) -> TokenSampler:
         """The writer at the start of a text."""
-        context = Context(self.engine, self.step_graph, self.bundle.graph(self.step_graph))
-        return _CausalPen(self, context, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p))
+        context = KvCache(self.engine, self.step_graph, self.bundle.graph(self.step_graph))
+        return _CausalSampler(self, context, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p))
 
     @cached_property
     def settings(self) -> CausalSettings:
         return self.bundle.settings(CausalSettings)
 
     @cached_property
-    def byte_pairs(self) -> BytePairs:
-        return self.bundle.record(TOKENS_FILE, BytePairs)
+    def tokeniser(self) -> BpeTokeniser:
+        return self.bundle.record(TOKENS_FILE, BpeTokeniser)
 
     @cached_property
     def spellings(self) -> list[str]:
-        return self.byte_pairs.spellings()
+        return self.tokeniser.spellings()
 
     @cached_property
-    def tokens(self) -> Tokens:
-        return Tokens(self.spellings, whole_words=False)
+    def tokens(self) -> TokenUnits:
+        return TokenUnits(self.spellings, whole_words=False)
 
     @cached_property
     def bias(self) -> Floats:
         prose = [
-            bool(
-                normalise(text) and _PROSE.fullmatch(plain_punctuation(text)) and reads_alike_everywhere(text)
-            )
+            bool(normalise(text) and _PROSE.fullmatch(ascii_punctuation(text)) and is_portable(text))
             for text in self.spellings
         ]
         return np.where(prose, np.float32(0), np.float32(-np.inf))
@@ -113,38 +113,38 @@ def _clean_prompt(prompt: str) -> str:
             f"The prompt is past the limit of {MAX_PROMPT_UNITS} words and marks, "
             f"or {_MAX_PROMPT_LENGTH:,} characters."
         )
-    if not reads_alike_everywhere(prompt):
+    if not is_portable(prompt):
         raise InputError("The prompt has a character newer than Unicode 3.2, which a receiver might misread.")
     # A token brings its own space.
     return prompt.removeprefix("\ufeff").replace("\r\n", "\n").lstrip().rstrip(" ")
 
 
-class _CausalPen(Pen):
-    def __init__(self, codec: CausalCodec, context: Context, prompt: str, min_p: float) -> None:
+class _CausalSampler(TokenSampler):
+    def __init__(self, codec: CausalCodec, context: KvCache, prompt: str, min_p: float) -> None:
         super().__init__(codec.tokens, min_p)
         self._codec, self._context, self.prompt = codec, context, prompt
-        self._unread = [codec.settings.start_token, *codec.byte_pairs.encode(prompt)]
+        self._pending = [codec.settings.start_token, *codec.tokeniser.encode(prompt)]
         self._written, self._tail = [prompt], prompt
         self._pair = (codec.settings.start_token,) * 2
         self._followers: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     def logits(self) -> Floats:
-        logits = self._context.feed(self._unread) + self._codec.bias
-        np.subtract.at(logits, self._followers[self._pair], _REPEAT_NATS)
-        run = len(re.split(r"\s", self._tail[-_LONGEST_RUN:])[-1])
-        if run > _LONGEST_RUN // 2:
-            logits[self._codec.run_lengths > _LONGEST_RUN - run] = -np.inf
+        logits = self._context.feed(self._pending) + self._codec.bias
+        np.subtract.at(logits, self._followers[self._pair], _REPETITION_PENALTY)
+        run = len(re.split(r"\s", self._tail[-_MAX_RUN:])[-1])
+        if run > _MAX_RUN // 2:
+            logits[self._codec.run_lengths > _MAX_RUN - run] = -np.inf
         return logits
 
     def _write(self, token: int) -> bool:
-        self._unread = [token]
+        self._pending = [token]
         self._written.append(self._codec.spellings[token])
         if self._written[-1].startswith(" "):
-            self._followers[self._pair] = [*self._followers[self._pair][-_REPEATS_KEPT:], token]
+            self._followers[self._pair] = [*self._followers[self._pair][-_MAX_REPEATS_COUNTED:], token]
         self._pair = self._pair[1], token
-        self._tail = self._tail[-_LOOK_BACK:] + plain_punctuation(self._written[-1])
+        self._tail = self._tail[-_TAIL_LENGTH:] + ascii_punctuation(self._written[-1])
         line = self._tail.rstrip("\n")
-        return bool(_SENTENCE_END.search(line[-2 * _LONGEST_RUN :])) and not _LEFT_OPEN.search(line)
+        return bool(_SENTENCE_END.search(line[-2 * _MAX_RUN :])) and not _UNCLOSED.search(line)
 
     @property
     def text(self) -> str:

@@ -11,10 +11,10 @@ from pydantic import Field
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import CarrierSpec, Option
-from stegokit.carriers.text.pen import Pen, restarting
+from stegokit.carriers.text.cdf_tables import Register
+from stegokit.carriers.text.frame import MAX_PAYLOAD_BYTES, Payload
 from stegokit.carriers.text.receiver import read_text
-from stegokit.carriers.text.sealing import MAX_PAYLOAD_BYTES, Payload
-from stegokit.carriers.text.stretches import Register
+from stegokit.carriers.text.sampler import TokenSampler, with_retries
 from stegokit.crypto.keys import Key, require_sending_key
 from stegokit.errors import InputError, ModelError, NoMessageError
 from stegokit.media.source import Source
@@ -61,7 +61,7 @@ class TextCodec(Codec[StegoText]):
         return MAX_PAYLOAD_BYTES
 
     @abstractmethod
-    def pen(self) -> Pen:
+    def sampler(self) -> TokenSampler:
         """The writer at the start of a text."""
 
     def _read(self, source: Source, key: Key) -> bytes:
@@ -70,7 +70,7 @@ class TextCodec(Codec[StegoText]):
     def _embed(self, message: bytes, key: Key, compress: bool, write: Callable[[Payload], str]) -> StegoText:
         require_sending_key(key)
         payload = Payload(message, key, compress=compress)
-        text = restarting(lambda: write(payload))
+        text = with_retries(lambda: write(payload))
         with suppress(NoMessageError):
             if self.extract(text, key) == bytes(message):
                 return StegoText(text, self.name)

@@ -9,9 +9,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from stegokit.carriers.text.pen import Pen
-from stegokit.carriers.text.sealing import (
-    HEADER_LIMIT,
+from stegokit.carriers.text.frame import (
+    MAX_HEADER_BITS,
     NONCE_BITS,
     Header,
     Payload,
@@ -19,6 +18,7 @@ from stegokit.carriers.text.sealing import (
     to_bytes,
     unseal,
 )
+from stegokit.carriers.text.sampler import TokenSampler
 from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.crypto.keys import Key
 from stegokit.crypto.keystream import Keystream
@@ -27,26 +27,26 @@ _TOKEN_BITS = 2
 _CLASSES = 1 << _TOKEN_BITS
 
 
-def write_greedy(pen: Pen, payload: Payload) -> str:
-    nonce = pen.rng.bytes(NONCE_BITS // 8)
+def write_greedy(sampler: TokenSampler, payload: Payload) -> str:
+    nonce = sampler.rng.bytes(NONCE_BITS // 8)
     bits = to_bits(nonce) + _whiten(payload.seal(nonce), payload.key, nonce)
     ended = False
     for start in range(0, len(bits), _TOKEN_BITS):
         low = int(bits[start : start + _TOKEN_BITS].ljust(_TOKEN_BITS, "0"), 2)
-        ended = pen.put(int(pen.logits()[low::_CLASSES].argmax()) * _CLASSES + low)
+        ended = sampler.append(int(sampler.logits()[low::_CLASSES].argmax()) * _CLASSES + low)
     while not ended:
-        ended = pen.put_freely()
-    return pen.text
+        ended = sampler.sample_token()
+    return sampler.text
 
 
 def read_greedy(units: Sequence[str], key: Key, vocabulary: Vocabulary) -> bytes | None:
     ids = vocabulary.writable
     bits = "".join(f"{ids[unit] % _CLASSES:0{_TOKEN_BITS}b}" for unit in takewhile(ids.__contains__, units))
-    if len(bits) < NONCE_BITS + HEADER_LIMIT:
+    if len(bits) < NONCE_BITS + MAX_HEADER_BITS:
         return None
     nonce = to_bytes(bits[:NONCE_BITS])
     frame = _whiten(bits[NONCE_BITS:], key, nonce)
-    header = Header.read(int(frame[:HEADER_LIMIT], 2))
+    header = Header.read(int(frame[:MAX_HEADER_BITS], 2))
     return None if header is None else unseal(header, frame, key, nonce)
 
 

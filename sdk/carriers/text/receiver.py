@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from stegokit.carriers.text.cdf_tables import REGISTERS
 from stegokit.carriers.text.greedy import read_greedy
-from stegokit.carriers.text.race_reader import RaceReader
-from stegokit.carriers.text.stretches import REGISTERS
+from stegokit.carriers.text.race_decoder import RaceDecoder
 from stegokit.carriers.text.units import split_units
 from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.crypto.keys import Key
@@ -18,7 +18,7 @@ def read_text(text: str, key: Key, vocabulary: Callable[[], Vocabulary] | None) 
     def attempts() -> Iterator[bytes | None]:
         readers = []
         for register in REGISTERS:
-            readers.append(RaceReader(units, key, register))
+            readers.append(RaceDecoder(units, key, register))
             yield readers[-1].read(every_end=False)
         if vocabulary is not None:
             yield read_greedy(units, key, vocabulary())

@@ -9,39 +9,39 @@ SENTENCE_ENDS = (".", "?", "!")
 MARKS = (*SENTENCE_ENDS, ",", ":", ";", "-")
 UNIT_BYTES = 16
 
-_PLAIN = {
+_TO_ASCII = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'"),
     **dict.fromkeys("\u201c\u201d\u201e", '"'),
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"),
     **dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", ""),
     "\u2026": "...",
 }
-_FANCY = re.compile(f"[{''.join(_PLAIN)}]")
+_TYPOGRAPHIC = re.compile(f"[{''.join(_TO_ASCII)}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
+_NON_ASCII = re.compile(r"[^\0-\x7f]")
 WORD = re.compile(r"[\w']+")
 _UNIT = re.compile(rf"{WORD.pattern}|[{re.escape(''.join(MARKS))}]")
 
 
-def plain_punctuation(text: str) -> str:
-    return text if text.isascii() else _FANCY.sub(lambda match: _PLAIN[match[0]], text)
+def ascii_punctuation(text: str) -> str:
+    return text if text.isascii() else _TYPOGRAPHIC.sub(lambda match: _TO_ASCII[match[0]], text)
 
 
 def normalise(text: str) -> str:
     """Works letter by letter, so a sender may normalise its tokens one at a time."""
     if text.isascii():
         return text.lower()
-    return _BEYOND_ASCII.sub(lambda match: _normalise_letter(match[0]), text).lower()
+    return _NON_ASCII.sub(lambda match: _normalise_letter(match[0]), text).lower()
 
 
 @lru_cache(maxsize=4096)
 def _normalise_letter(letter: str) -> str:
     # Upper case first, or Turkish dotless i would not survive a change of case.
-    folded = unicodedata.normalize("NFKD", plain_punctuation(letter)).upper().casefold()
+    folded = unicodedata.normalize("NFKD", ascii_punctuation(letter)).upper().casefold()
     return _ACCENTS.sub("", folded)
 
 
-def reads_alike_everywhere(text: str) -> bool:
+def is_portable(text: str) -> bool:
     """Whether every Python finds the same units. Later letters may be missing from a receiver's tables."""
     return text.isascii() or all(
         unicodedata.ucd_3_2_0.category(letter) != "Cn"
@@ -70,10 +70,10 @@ class UnitSplitter:
 
     def peek(self, piece: str) -> tuple[bool, list[str]]:
         """Whether the piece's first unit would replace the last one, and all its units."""
-        lengthens = bool(self.open_word and WORD.match(piece))
-        return lengthens, _UNIT.findall(self.open_word + piece if lengthens else piece)
+        extends = bool(self.open_word and WORD.match(piece))
+        return extends, _UNIT.findall(self.open_word + piece if extends else piece)
 
     def take(self, piece: str) -> tuple[bool, list[str]]:
-        lengthens, units = self.peek(piece)
+        extends, units = self.peek(piece)
         self.open_word = units[-1] if WORD.match(piece[-1:]) else ""
-        return lengthens, units
+        return extends, units

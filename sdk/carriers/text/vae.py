@@ -12,12 +12,12 @@ from stegokit.arrays import Floats
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
+from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.greedy import write_greedy
-from stegokit.carriers.text.pen import Pen, Tokens, restarting
-from stegokit.carriers.text.race_writer import RaceWriter
+from stegokit.carriers.text.race_encoder import RaceEncoder
 from stegokit.carriers.text.receiver import read_text
-from stegokit.carriers.text.sealing import Payload
-from stegokit.carriers.text.units import MARKS, SENTENCE_ENDS, reads_alike_everywhere
+from stegokit.carriers.text.sampler import TokenSampler, TokenUnits, with_retries
+from stegokit.carriers.text.units import MARKS, SENTENCE_ENDS, is_portable
 from stegokit.carriers.text.vocabulary import LINE_END, Vocabulary
 from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.crypto.keys import Key
@@ -25,9 +25,9 @@ from stegokit.errors import InputError
 from stegokit.media.source import Source
 
 CODERS = ("race", "greedy")
-_LONGEST_LIKE = 10_000  # characters
+_MAX_LIKE_LENGTH = 10_000  # characters
 _FUNCTION_WORDS = 100  # the commonest
-_REPEAT_NATS = 5
+_REPETITION_PENALTY = 5
 
 
 class VaeSettings(WriterSettings):
@@ -57,10 +57,10 @@ class VaeCodec(TextCodec):
             raise InputError(f"There is no coder {coder!r}: choose from {', '.join(CODERS)}.")
 
         def write(payload: Payload) -> str:
-            pen = self.pen(like=like, min_p=min_p)
+            sampler = self.sampler(like=like, min_p=min_p)
             if coder == "greedy":
-                return write_greedy(pen, payload)
-            return RaceWriter(pen, payload, self.settings.tables).write()
+                return write_greedy(sampler, payload)
+            return RaceEncoder(sampler, payload, self.settings.tables).write()
 
         return self._embed(message, key, compress, write)
 
@@ -69,12 +69,12 @@ class VaeCodec(TextCodec):
 
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:
         """Ordinary text that carries nothing: whole sentences, of at least this many words."""
-        return restarting(lambda: self.pen(like=like, min_p=min_p).write_freely(words))
+        return with_retries(lambda: self.sampler(like=like, min_p=min_p).sample_text(words))
 
-    def pen(self, *, like: str | None = None, min_p: float | None = None) -> Pen:
+    def sampler(self, *, like: str | None = None, min_p: float | None = None) -> TokenSampler:
         """The writer at the start of a text."""
-        centre = None if like is None else self._centre(like)
-        return _VaePen(self, centre, self.settings.choose_min_p(min_p))
+        latent_mean = None if like is None else self._latent_mean(like)
+        return _VaeSampler(self, latent_mean, self.settings.choose_min_p(min_p))
 
     def input_shape(self, name: str) -> tuple[int, ...]:
         return self.bundle.graph(self.step_graph).inputs[name].min
@@ -88,15 +88,15 @@ class VaeCodec(TextCodec):
         return Vocabulary.of(self.bundle)
 
     @cached_property
-    def tokens(self) -> Tokens:
-        return Tokens([f" {word}" for word in self.vocabulary.words], whole_words=True)
+    def tokens(self) -> TokenUnits:
+        return TokenUnits([f" {word}" for word in self.vocabulary.words], whole_words=True)
 
     @cached_property
     def bias(self) -> Floats:
         """Added to the logits: bars what the receiver could not read back, and applies the recipe's taste."""
         writable, bias = self.vocabulary.writable, np.full(len(self.vocabulary.words), -np.inf, np.float32)
         for word in writable.keys() - set(self.settings.avoid):
-            if reads_alike_everywhere(self.vocabulary.words[writable[word]]):
+            if is_portable(self.vocabulary.words[writable[word]]):
                 bias[writable[word]] = log(self.settings.damp.get(word, 1))
         return bias
 
@@ -108,21 +108,23 @@ class VaeCodec(TextCodec):
     def _splitter(self) -> WordPiece:
         return WordPiece(self.vocabulary.pieces, cased=self.vocabulary.cased_pieces)
 
-    def _centre(self, sentence: str) -> Floats:
+    def _latent_mean(self, sentence: str) -> Floats:
         """The posterior's mean, lengthened: as it stands it is too near the prior's to steer much."""
-        if not isinstance(sentence, str) or not sentence.strip() or len(sentence) > _LONGEST_LIKE:
-            raise InputError(f"like must be a sentence, as a string of at most {_LONGEST_LIKE:,} characters.")
+        if not isinstance(sentence, str) or not sentence.strip() or len(sentence) > _MAX_LIKE_LENGTH:
+            raise InputError(
+                f"like must be a sentence, as a string of at most {_MAX_LIKE_LENGTH:,} characters."
+            )
         pieces = self._splitter.encode(sentence, self.bundle.graph("encoder").inputs["pieces"].max[1])
         mean = self.engine.run("encoder", {"pieces": np.array([pieces], np.int64)})["latent_mean"]
-        centre: Floats = mean * np.float32(self.settings.like_strength / (np.linalg.norm(mean) or 1))
-        return centre
+        latent_mean: Floats = mean * np.float32(self.settings.like_strength / (np.linalg.norm(mean) or 1))
+        return latent_mean
 
 
-class _VaePen(Pen):
-    def __init__(self, codec: VaeCodec, centre: Floats | None, min_p: float) -> None:
+class _VaeSampler(TokenSampler):
+    def __init__(self, codec: VaeCodec, latent_mean: Floats | None, min_p: float) -> None:
         super().__init__(codec.tokens, min_p)
-        self._codec, self._centre = codec, centre
-        self._rest = np.zeros(codec.input_shape("hidden"), np.float32)
+        self._codec, self._latent_mean = codec, latent_mean
+        self._zero_state = np.zeros(codec.input_shape("hidden"), np.float32)
         self._sentences: list[str] = []
         self._begin_sentence()
 
@@ -130,18 +132,18 @@ class _VaePen(Pen):
         self._words: list[int] = []
         self._bias = self._codec.bias_without_marks
         latent = self.rng.standard_normal(self._codec.input_shape("latent"), np.float32)
-        if self._centre is not None:
-            latent += self._centre
+        if self._latent_mean is not None:
+            latent += self._latent_mean
         self._inputs: dict[str, NDArray[Any]] = {"word": np.array([LINE_END], np.int64), "latent": latent}
-        self._inputs["hidden"] = self._inputs["cell"] = self._rest
+        self._inputs["hidden"] = self._inputs["cell"] = self._zero_state
 
     def logits(self) -> Floats:
         outputs = self._codec.engine.run(self._codec.step_graph, self._inputs)
         self._inputs["hidden"], self._inputs["cell"] = outputs["next_hidden"], outputs["next_cell"]
         logits: Floats = outputs["logits"][0] + self._bias
-        if self._centre is not None:
+        if self._latent_mean is not None:
             # A steered sentence would name its topic again and again.
-            logits[[word for word in self._words if word >= _FUNCTION_WORDS]] -= _REPEAT_NATS
+            logits[[word for word in self._words if word >= _FUNCTION_WORDS]] -= _REPETITION_PENALTY
         return logits
 
     def _write(self, token: int) -> bool:

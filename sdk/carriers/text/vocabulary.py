@@ -59,8 +59,8 @@ class Vocabulary(Record):
         usual = [self.words[index] for index in ids]
         words = usual.copy()
         for position, pair in enumerate(pairwise(word.lower() for word in usual)):
-            for place, word in enumerate(self._phrases.get(pair, ()), position):
-                if word != usual[place]:
-                    words[place] = word
+            for index, word in enumerate(self._phrases.get(pair, ()), position):
+                if word != usual[index]:
+                    words[index] = word
         text = _SPACE_BESIDE_MARK.sub("", " ".join(words))
         return text[:1].upper() + text[1:]

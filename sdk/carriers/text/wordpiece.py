@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 _WORD = re.compile(r"[^\W_]+|\S")
-_LONGEST_WORD = 100
+_MAX_WORD_LENGTH = 100
 
 
 class WordPiece:
@@ -24,7 +24,7 @@ class WordPiece:
     def _split(self, word: str) -> list[int]:
         ids: list[int] = []
         start, end = 0, len(word)
-        while start < end <= _LONGEST_WORD:
+        while start < end <= _MAX_WORD_LENGTH:
             index = self._ids.get("##" * bool(start) + word[start:end])
             if index is None:
                 end -= 1

@@ -5,13 +5,13 @@ import pytest
 from scipy.stats import chisquare
 
 from stegokit import NoMessageError, extract_text
-from stegokit.carriers.text.circle import SEGMENT_UNITS
-from stegokit.carriers.text.pen import Pen, StuckError, Tokens
-from stegokit.carriers.text.race_reader import RaceReader
-from stegokit.carriers.text.race_writer import RaceWriter
-from stegokit.carriers.text.sealing import Payload
-from stegokit.carriers.text.track import Track
-from stegokit.carriers.text.units import reads_alike_everywhere, split_units
+from stegokit.carriers.text.encoder_state import EncoderState
+from stegokit.carriers.text.frame import Payload
+from stegokit.carriers.text.posterior_matching import SEGMENT_UNITS
+from stegokit.carriers.text.race_decoder import RaceDecoder
+from stegokit.carriers.text.race_encoder import RaceEncoder
+from stegokit.carriers.text.sampler import StuckError, TokenSampler, TokenUnits
+from stegokit.carriers.text.units import is_portable, split_units
 
 WORDS = [" .", *(f" w{number}" for number in range(60))]
 # Case twins, halves of words, two ways to spell one word, tokens with no unit, and tokens with several.
@@ -32,11 +32,11 @@ PIECES = [
 ]
 
 
-class Dice(Pen):
+class FixedSampler(TokenSampler):
     """Draws each token from one fixed distribution."""
 
     def __init__(self, texts, weights, whole_words=False):
-        super().__init__(Tokens(texts, whole_words=whole_words), 0)
+        super().__init__(TokenUnits(texts, whole_words=whole_words), 0)
         self.texts, self.weights, self.written = texts, np.float32(weights), []
 
     def logits(self):
@@ -52,16 +52,16 @@ class Dice(Pen):
 
 
 def zipf():
-    return Dice(WORDS, 1 / np.arange(2, len(WORDS) + 2), whole_words=True)
+    return FixedSampler(WORDS, 1 / np.arange(2, len(WORDS) + 2), whole_words=True)
 
 
 def subwords():
     filler = [f" w{number}" for number in range(300)]
-    return Dice(PIECES + filler, [1.0] * len(PIECES) + [0.04] * len(filler))
+    return FixedSampler(PIECES + filler, [1.0] * len(PIECES) + [0.04] * len(filler))
 
 
-def write(pen, message, key):
-    return RaceWriter(pen, Payload(message, key), "everyday").write()
+def write(sampler, message, key):
+    return RaceEncoder(sampler, Payload(message, key), "everyday").write()
 
 
 def fit(observed, weights):
@@ -76,35 +76,35 @@ def test_round_trip(make, size, key):
 
 
 def test_whole_words_are_exact_samples_from_the_first_on(key):
-    pens = [zipf() for _ in range(300)]
-    for pen in pens:
-        write(pen, b"", key)
-    written = np.concatenate([pen.written[:20] for pen in pens])
-    assert fit(np.bincount(written, minlength=len(WORDS)), pens[0].weights) > 0.001
+    samplers = [zipf() for _ in range(300)]
+    for sampler in samplers:
+        write(sampler, b"", key)
+    written = np.concatenate([sampler.written[:20] for sampler in samplers])
+    assert fit(np.bincount(written, minlength=len(WORDS)), samplers[0].weights) > 0.001
 
 
 def test_pairs_of_subword_tokens_are_exact_samples(key):
-    pen = subwords()
-    write(pen, np.random.default_rng(0).bytes(2000), key)
-    kinds = np.minimum(pen.written, len(PIECES))
-    weights = np.append(pen.weights[: len(PIECES)], pen.weights[len(PIECES) :].sum())
+    sampler = subwords()
+    write(sampler, np.random.default_rng(0).bytes(2000), key)
+    kinds = np.minimum(sampler.written, len(PIECES))
+    weights = np.append(sampler.weights[: len(PIECES)], sampler.weights[len(PIECES) :].sum())
     pairs = np.bincount(kinds[:-1] * len(weights) + kinds[1:], minlength=len(weights) ** 2)
     assert fit(pairs, np.outer(weights, weights).ravel()) > 0.001
 
 
 def test_no_place_races_against_two_points(key, monkeypatch):
     """What is left of a clock is exponential only if the clock is the same one."""
-    seen, clocks = {}, Track.clocks
+    seen, clocks = {}, EncoderState.clocks
 
-    def watched(track, blocks, back=0):
-        places, found = clocks(track, blocks, back)
-        seen.setdefault(places[0], set()).add(str(found[0]))
-        return places, found
+    def watched(encoder, blocks, back=0):
+        positions, found = clocks(encoder, blocks, back)
+        seen.setdefault(positions[0], set()).add(str(found[0]))
+        return positions, found
 
-    monkeypatch.setattr(Track, "clocks", watched)
-    pen = subwords()
-    write(pen, np.random.default_rng(0).bytes(700), key)
-    assert " counterrevolutionsb" in pen.text
+    monkeypatch.setattr(EncoderState, "clocks", watched)
+    sampler = subwords()
+    write(sampler, np.random.default_rng(0).bytes(700), key)
+    assert " counterrevolutionsb" in sampler.text
     assert max(map(len, seen.values())) == 1
 
 
@@ -117,7 +117,7 @@ def test_a_frame_may_end_on_either_side_of_a_segment_boundary_with_text_below(ke
         lengths.append(len(split_units(text)))
         signed = f"{text}\n\n-- \nBest wishes, Ann. Sent from my phone."
         assert extract_text(signed, key) == message
-        rescued += RaceReader(split_units(signed), key, "everyday").read(every_end=False) is None
+        rescued += RaceDecoder(split_units(signed), key, "everyday").read(every_end=False) is None
     assert min(lengths) < SEGMENT_UNITS < max(lengths)
     assert rescued
 
@@ -146,18 +146,18 @@ def test_an_edit_gives_the_exact_bytes_or_an_error(key):
 )
 def test_a_stuck_writer_raises(texts, weights, key):
     with pytest.raises(StuckError, match="stuck"):
-        write(Dice(texts, weights), b"hi", key)
+        write(FixedSampler(texts, weights), b"hi", key)
 
 
 def test_a_writer_that_starts_to_repeat_itself_raises(key):
-    class Tiring(Dice):
+    class Looping(FixedSampler):
         def logits(self):
             if len(self.written) < 100:
                 return super().logits()
             return np.where(np.arange(len(WORDS)) == len(self.written) % 3, 0, -np.inf)
 
     with pytest.raises(StuckError):
-        write(Tiring(WORDS, [1] * len(WORDS)), np.random.default_rng(0).bytes(500), key)
+        write(Looping(WORDS, [1] * len(WORDS)), np.random.default_rng(0).bytes(500), key)
 
 
 @pytest.mark.parametrize(
@@ -165,4 +165,4 @@ def test_a_writer_that_starts_to_repeat_itself_raises(key):
     [("Zoë paid €5, 你好 🙂", True), ("\u9ffd", False), ("\U00031350", False), ("\u0378", False)],
 )
 def test_letters_that_another_python_might_not_know_are_recognised(text, alike):
-    assert reads_alike_everywhere(text) == alike
+    assert is_portable(text) == alike

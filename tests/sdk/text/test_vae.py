@@ -16,7 +16,7 @@ from stegokit.media.source import MAX_TEXT_LENGTH
 
 MESSAGE = np.random.default_rng(0).bytes(128)
 SIGNATURE = "\n\n-- \nKind regards,\nZoë Smith\n+44 20 7946 0000"
-JOURNEYS = {
+DISTORTIONS = {
     "re-wrapped": lambda text: textwrap.fill(text, 40),
     "quoted in a reply": lambda text: textwrap.indent(textwrap.fill(text, 60), "> "),
     "CRLF": lambda text: textwrap.fill(text).replace("\n", "\r\n"),
@@ -42,11 +42,11 @@ def test_round_trip(writer, key, coder, size):
 
 
 @pytest.mark.parametrize("coder", ["race", "greedy"])
-@pytest.mark.parametrize("journey", JOURNEYS)
-def test_text_survives_travel(writer, key, coder, journey):
+@pytest.mark.parametrize("distortion", DISTORTIONS)
+def test_text_survives_travel(writer, key, coder, distortion):
     text = writer.embed(MESSAGE, key, coder=coder).text
     assert "'" in text
-    assert extract_text(JOURNEYS[journey](text), key) == MESSAGE
+    assert extract_text(DISTORTIONS[distortion](text), key) == MESSAGE
 
 
 def test_a_saved_file_reads_back_and_is_not_replaced(writer, key, tmp_path):

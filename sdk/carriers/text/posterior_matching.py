@@ -9,17 +9,17 @@ from math import log2
 
 from cryptography.hazmat.primitives.ciphers import algorithms
 
-from stegokit.carriers.text.stretches import BIN_BITS, PLACE_BITS, Register, Stretch
+from stegokit.carriers.text.cdf_tables import BIN_BITS, POSITION_BITS, CdfTable, Register
 from stegokit.crypto.keys import Key
 
 POINT_BITS = 2048
 SEGMENT_UNITS = 512
 SEGMENT_BITS = 1984  # the rest of a point holds a count and absorbs rounding
 COUNT_BITS = 11
-BELOW_PLACE = POINT_BITS - PLACE_BITS
-_BELOW_BIN = POINT_BITS - BIN_BITS
-_SLOPE_BITS = PLACE_BITS - BIN_BITS
-_WRAP = (1 << POINT_BITS) - 1
+POSITION_SHIFT = POINT_BITS - POSITION_BITS
+_BIN_SHIFT = POINT_BITS - BIN_BITS
+_SLOPE_BITS = POSITION_BITS - BIN_BITS
+_POINT_MASK = (1 << POINT_BITS) - 1
 
 
 def chain_cipher(key: Key, register: Register) -> algorithms.AES:
@@ -36,22 +36,22 @@ def leading_bits(point: int, count: int = POINT_BITS) -> str:
     return f"{point >> POINT_BITS - count:0{count}b}"
 
 
-def step_forward(point: int, place: int, stretch: Stretch) -> tuple[int, float]:
+def step_forward(point: int, position: int, cdf: CdfTable) -> tuple[int, float]:
     """The next point, and the bits gained: the logarithm of how much the circle was stretched there."""
-    distance = (point - (place << BELOW_PLACE)) & _WRAP
-    index = bisect_right(stretch.edges, distance >> BELOW_PLACE) - 1
-    inside, width = distance - (stretch.edges[index] << BELOW_PLACE), stretch.widths[index]
-    return (index << _BELOW_BIN) + (inside << _SLOPE_BITS) // width, _SLOPE_BITS - log2(width)
+    distance = (point - (position << POSITION_SHIFT)) & _POINT_MASK
+    index = bisect_right(cdf.edges, distance >> POSITION_SHIFT) - 1
+    inside, width = distance - (cdf.edges[index] << POSITION_SHIFT), cdf.widths[index]
+    return (index << _BIN_SHIFT) + (inside << _SLOPE_BITS) // width, _SLOPE_BITS - log2(width)
 
 
-def walk_back(places: Sequence[int], stretches: Sequence[Stretch]) -> list[int]:
+def walk_back(positions: Sequence[int], cdfs: Sequence[CdfTable]) -> list[int]:
     """The point before each unit. Any last point will do: undoing the stretches shrinks its error."""
     point, points = to_point(""), []
-    for place, (edges, widths) in zip(reversed(places), reversed(stretches), strict=True):
-        index = point >> _BELOW_BIN
+    for position, (edges, widths) in zip(reversed(positions), reversed(cdfs), strict=True):
+        index = point >> _BIN_SHIFT
         width = widths[index]
         point = (
-            (place + edges[index] - index * width << BELOW_PLACE) + (point * width >> _SLOPE_BITS)
-        ) & _WRAP
+            (position + edges[index] - index * width << POSITION_SHIFT) + (point * width >> _SLOPE_BITS)
+        ) & _POINT_MASK
         points.append(point)
     return points[::-1]

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from stegokit import CapacityError, Key
-from stegokit.carriers.text.sealing import HEADER_LIMIT, MAX_PAYLOAD_BYTES, Header, Payload, unseal
+from stegokit.carriers.text.frame import MAX_HEADER_BITS, MAX_PAYLOAD_BYTES, Header, Payload, unseal
 
 
 def opened(bits, key, nonce):
-    header = Header.read(int(bits[:HEADER_LIMIT].ljust(HEADER_LIMIT, "0"), 2))
+    header = Header.read(int(bits[:MAX_HEADER_BITS].ljust(MAX_HEADER_BITS, "0"), 2))
     return None if header is None else unseal(header, bits, key, nonce)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, modes
 
-from stegokit.carriers.text.circle import (
+from stegokit.carriers.text.cdf_tables import START_PADDING, CdfTable, Register, load_cdf_model
+from stegokit.carriers.text.frame import MAX_HEADER_BITS, Header, unseal
+from stegokit.carriers.text.posterior_matching import (
     COUNT_BITS,
     POINT_BITS,
     SEGMENT_BITS,
@@ -14,18 +16,16 @@ from stegokit.carriers.text.circle import (
     leading_bits,
     walk_back,
 )
-from stegokit.carriers.text.sealing import HEADER_LIMIT, Header, unseal
-from stegokit.carriers.text.stretches import BEFORE_TEXT, Register, Stretch, load_stretches
 from stegokit.carriers.text.units import SENTENCE_ENDS, UNIT_BYTES, unit_blocks
 from stegokit.crypto.keys import Key
 
 
-class RaceReader:
+class RaceDecoder:
     def __init__(self, units: Sequence[str], key: Key, register: Register) -> None:
-        self._units, self._key, self._tables = units, key, load_stretches(register)
+        self._units, self._key, self._tables = units, key, load_cdf_model(register)
         cipher = Cipher(chain_cipher(key, register), modes.CBC(bytes(UNIT_BYTES)))
         self._states = cipher.encryptor().update(unit_blocks(units))
-        self._places = np.frombuffer(self._states, "<u4")[::4]
+        self._positions = np.frombuffer(self._states, "<u4")[::4]
         self._opening = self._walk(0, min(SEGMENT_UNITS, len(units)))
 
     def read(self, *, every_end: bool) -> bytes | None:
@@ -34,7 +34,7 @@ class RaceReader:
         Text added below now and then spoils the frame's last bits. `every_end` then finds the true end.
         """
         for start in range(1, len(self._opening)):
-            header = Header.read(self._opening[start] >> POINT_BITS - HEADER_LIMIT)
+            header = Header.read(self._opening[start] >> POINT_BITS - MAX_HEADER_BITS)
             if header is None:
                 continue
             nonce = self._states[(start - 1) * UNIT_BYTES : start * UNIT_BYTES]
@@ -68,13 +68,13 @@ class RaceReader:
         return unsettled[: int(bits[:COUNT_BITS], 2)], bits[COUNT_BITS : COUNT_BITS + SEGMENT_BITS]
 
     def _cut_short(self, first: int, last: int) -> Iterator[int]:
-        places, stretches = self._places[first:last].tolist(), self._stretches(first, last)
+        positions, cdfs = self._positions[first:last].tolist(), self._cdfs(first, last)
         for count, unit in enumerate(self._units[first:last], 1):
             if unit in SENTENCE_ENDS:
-                yield walk_back(places[:count], stretches[:count])[0]
+                yield walk_back(positions[:count], cdfs[:count])[0]
 
     def _walk(self, first: int, end: int) -> list[int]:
-        return walk_back(self._places[first:end].tolist(), self._stretches(first, end))
+        return walk_back(self._positions[first:end].tolist(), self._cdfs(first, end))
 
-    def _stretches(self, first: int, end: int) -> list[Stretch]:
-        return self._tables.along([*BEFORE_TEXT[first:], *self._units[max(0, first - 2) : end]])
+    def _cdfs(self, first: int, end: int) -> list[CdfTable]:
+        return self._tables.predict([*START_PADDING[first:], *self._units[max(0, first - 2) : end]])

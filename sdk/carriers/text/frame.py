@@ -18,7 +18,7 @@ NONCE_BITS = 48
 _VERSION = 1
 _VERSION_BITS = 7  # so many, because they also tell the receiver where a frame starts
 _TAG_BYTES = 8
-HEADER_LIMIT = 48  # bits
+MAX_HEADER_BITS = 48  # bits
 
 
 def to_bits(data: bytes) -> str:
@@ -46,10 +46,10 @@ class Header:
 
     @classmethod
     def read(cls, leading: int) -> "Header | None":
-        """The header that starts these `HEADER_LIMIT` bits, if one does."""
-        if leading >> HEADER_LIMIT - _VERSION_BITS != _VERSION:
+        """The header that starts these `MAX_HEADER_BITS` bits, if one does."""
+        if leading >> MAX_HEADER_BITS - _VERSION_BITS != _VERSION:
             return None
-        bits = f"{leading:0{HEADER_LIMIT}b}"
+        bits = f"{leading:0{MAX_HEADER_BITS}b}"
         flag, gamma = bits[_VERSION_BITS], bits[_VERSION_BITS + 1 :]
         zeros = gamma.find("1")
         if not 0 <= zeros < MAX_PAYLOAD_BYTES.bit_length():

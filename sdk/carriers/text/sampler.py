@@ -14,9 +14,9 @@ from stegokit.carriers.text.units import WORD, first_unit, normalise, unit_block
 from stegokit.errors import InputError, ModelError
 
 Ids = NDArray[np.intp]
-LONGEST_SENTENCE = 1000  # tokens
+MAX_SENTENCE_TOKENS = 1000  # tokens
 _Written = TypeVar("_Written")
-_RESTARTS = 2
+_RETRIES = 2
 _MAX_SAMPLE_WORDS = 10**6
 _LOWEST_LOGIT = np.finfo(np.float32).min
 
@@ -30,36 +30,36 @@ class StuckError(ModelError):
         super().__init__(text)
 
 
-def restarting(write: Callable[[], _Written]) -> _Written:
+def with_retries(write: Callable[[], _Written]) -> _Written:
     """Even a good writer now and then gets stuck, as in a list with no end."""
-    for _ in range(_RESTARTS):
+    for _ in range(_RETRIES):
         with suppress(StuckError):
             return write()
     return write()
 
 
-class Tokens:
+class TokenUnits:
     """A writer's tokens as the receiver will see them. Each races under the name of its first unit."""
 
     def __init__(self, texts: Sequence[str], *, whole_words: bool) -> None:
         self.whole_words = whole_words  # every token is one unit, and no two are the same
         self.pieces = [normalise(text) for text in texts]
-        leads = [first_unit(piece) for piece in self.pieces]
-        self.blocks = np.frombuffer(unit_blocks(leads), np.uint64).reshape(-1, 2)
-        self.glued = np.array([WORD.match(piece) is not None for piece in self.pieces])
+        first_units = [first_unit(piece) for piece in self.pieces]
+        self.blocks = np.frombuffer(unit_blocks(first_units), np.uint64).reshape(-1, 2)
+        self.continuing = np.array([WORD.match(piece) is not None for piece in self.pieces])
 
 
-class Pen(ABC):
+class TokenSampler(ABC):
     """`odds` gives the next token's distribution, and `put` writes one."""
 
     prompt = ""
 
-    def __init__(self, tokens: Tokens, min_p: float) -> None:
+    def __init__(self, tokens: TokenUnits, min_p: float) -> None:
         self.tokens = tokens
         self.rng = np.random.default_rng()
         self.surprisal = 0.0  # bits, of all that was chosen from `odds`
-        self._cut = log(min_p) if min_p else -inf
-        self._unfinished = 0
+        self._log_min_p = log(min_p) if min_p else -inf
+        self._sentence_tokens = 0
 
     @abstractmethod
     def logits(self) -> Floats:
@@ -73,20 +73,20 @@ class Pen(ABC):
     @abstractmethod
     def text(self) -> str: ...
 
-    def odds(self) -> tuple[Ids, Floats]:
+    def probs(self) -> tuple[Ids, Floats]:
         logits = self.logits()
         best = logits.max()
         if not -inf < best < inf:
             raise ModelError("The writer gave no usable probabilities: train or export it again.")
-        ids = (logits >= max(best + self._cut, _LOWEST_LOGIT)).nonzero()[0]
+        ids = (logits >= max(best + self._log_min_p, _LOWEST_LOGIT)).nonzero()[0]
         weights = np.exp(np.maximum(logits[ids] - best, -60))
         return ids, weights / weights.sum()
 
-    def put(self, token: int, probability: float = 1.0) -> bool:
+    def append(self, token: int, probability: float = 1.0) -> bool:
         self.surprisal -= log2(probability)
         ended = self._write(token)
-        self._unfinished = 0 if ended else self._unfinished + 1
-        if self._unfinished > LONGEST_SENTENCE:
+        self._sentence_tokens = 0 if ended else self._sentence_tokens + 1
+        if self._sentence_tokens > MAX_SENTENCE_TOKENS:
             raise StuckError
         return ended
 
@@ -95,12 +95,12 @@ class Pen(ABC):
         totals = weights.cumsum(dtype=np.float64)
         return int(totals.searchsorted(self.rng.random() * totals[-1]))
 
-    def put_freely(self) -> bool:
-        ids, odds = self.odds()
-        index = self.draw(odds)
-        return self.put(int(ids[index]), odds[index])
+    def sample_token(self) -> bool:
+        ids, probs = self.probs()
+        index = self.draw(probs)
+        return self.append(int(ids[index]), probs[index])
 
-    def write_freely(self, words: int) -> str:
+    def sample_text(self, words: int) -> str:
         """Whole sentences, until there are this many words."""
         if not isinstance(words, int) or not 0 < words <= _MAX_SAMPLE_WORDS:
             raise InputError(f"words must be a whole number from 1 to {_MAX_SAMPLE_WORDS:,}.")
@@ -108,8 +108,8 @@ class Pen(ABC):
         while missing > 0:
             # A token adds a word at most, so there is no need to count them after each sentence.
             for _ in range(missing - 1):
-                self.put_freely()
-            while not self.put_freely():
+                self.sample_token()
+            while not self.sample_token():
                 pass
             missing = words - len(self.text.split())
         return self.text

@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 Register = Literal["everyday", "web"]
 REGISTERS: tuple[Register, ...] = get_args(Register)
 TABLE_FOLDER = Path(__file__).parent / "tables"
-PLACE_BITS = 32
+POSITION_BITS = 32
 BIN_BITS = 6
 SCORE_STEP = 4  # scores that share a distribution
-BEFORE_TEXT = (".", ".")
+START_PADDING = (".", ".")
 _SCORE_LIMIT = 5 * 128
 
 
-class Stretch(NamedTuple):
+class CdfTable(NamedTuple):
     """A distance's distribution function: linear on bins of equal probability."""
 
     edges: list[int]
@@ -41,16 +41,16 @@ def features(units: Sequence[str]) -> Iterator[tuple[int, ...]]:
     )
 
 
-class Stretches:
+class CdfModel:
     def __init__(self, weights: NDArray[np.int8], edges: NDArray[np.int64]) -> None:
         self._weights = memoryview(weights.tobytes()).cast("b")
-        stretches = [Stretch(row.tolist(), np.diff(row).tolist()) for row in edges]
+        cdfs = [CdfTable(row.tolist(), np.diff(row).tolist()) for row in edges]
         # Every possible sum has an entry, and negative ones count from the end.
         scores = range(_SCORE_LIMIT)
-        self._by_score = [stretches[min(score // SCORE_STEP, len(edges) - 1)] for score in scores]
-        self._by_score += stretches[:1] * _SCORE_LIMIT
+        self._by_score = [cdfs[min(score // SCORE_STEP, len(edges) - 1)] for score in scores]
+        self._by_score += cdfs[:1] * _SCORE_LIMIT
 
-    def along(self, units: Sequence[str]) -> list[Stretch]:
+    def predict(self, units: Sequence[str]) -> list[CdfTable]:
         """The stretch of each unit from the third on."""
         weight, size = self._weights, len(self._weights)
         return [
@@ -62,6 +62,6 @@ class Stretches:
 
 
 @cache
-def load_stretches(register: Register) -> Stretches:
+def load_cdf_model(register: Register) -> CdfModel:
     with np.load(TABLE_FOLDER / f"{register}.npz") as tables:
-        return Stretches(tables["weights"], tables["edges"])
+        return CdfModel(tables["weights"], tables["edges"])

@@ -11,7 +11,7 @@ TOKENS_FILE = "tokens.json"
 _CHUNK = r"'(?:[stmd]|re|ve|ll)| ?[^\W\d_]+|{digits}| ?(?:[^\s\w]|_)+|\s+(?!\S)|\s+"
 
 
-class BytePairs(Record):
+class BpeTokeniser(Record):
     """Bytes are kept as Latin-1 strings. A special token has no bytes."""
 
     tokens: tuple[str, ...]

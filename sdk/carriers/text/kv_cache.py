@@ -11,23 +11,23 @@ from stegokit.runtime.engine import Engine, Tensors
 from stegokit.runtime.manifest import GraphSpec
 
 CACHE_GROWTH = 32  # slots: the graph reads the whole cache, and an engine likes shapes that repeat
-KEPT_SHARE = 4  # a full window starts again from its last quarter
-UNUSED_SLOT = -1e4  # added to attention scores, and finite at half precision
+KEPT_DIVISOR = 4  # a full window starts again from its last quarter
+MASKED_SCORE = -1e4  # added to attention scores, and finite at half precision
 
 
-class Context:
+class KvCache:
     """The graph returns only the new keys and values, so that no step copies the cache."""
 
     def __init__(self, engine: Engine, graph: str, spec: GraphSpec) -> None:
         self._engine, self._graph = engine, graph
-        self._longest_run, self._window = spec.inputs["tokens"].max[1], spec.inputs["unused"].max[0]
+        self._max_chunk, self._window = spec.inputs["tokens"].max[1], spec.inputs["unused"].max[0]
         self._names = [name for name in spec.inputs if name.startswith("past")]
         self._heads, _, self._width = spec.inputs[self._names[0]].min
         self._memory = np.empty(len(self._names) * self._heads * self._window * self._width, np.float32)
-        self._forget()
+        self._reset()
 
-    def _forget(self) -> None:
-        self._seen: list[int] = []
+    def _reset(self) -> None:
+        self._tokens: list[int] = []
         self._cache = self._view(0)
 
     def _view(self, slots: int) -> NDArray[np.float32]:
@@ -43,21 +43,21 @@ class Context:
 
     def feed(self, tokens: Sequence[int]) -> NDArray[np.float32]:
         """Read these tokens, and return the logits of the next."""
-        if len(self._seen) + len(tokens) > self._window:
-            tokens = [*self._seen, *tokens][-self._window // KEPT_SHARE :]
-            self._forget()
+        if len(self._tokens) + len(tokens) > self._window:
+            tokens = [*self._tokens, *tokens][-self._window // KEPT_DIVISOR :]
+            self._reset()
         # The first token's activations are huge, and would coarsen the rounding of any that ran with it.
-        starts = sorted({0, *range(0 if self._seen else 1, len(tokens), self._longest_run)})
+        starts = sorted({0, *range(0 if self._tokens else 1, len(tokens), self._max_chunk)})
         for start, end in pairwise([*starts, len(tokens)]):
             logits = self._run(tokens[start:end])
         return logits
 
     def _run(self, tokens: Sequence[int]) -> NDArray[np.float32]:
-        used, end = len(self._seen), len(self._seen) + len(tokens)
+        used, end = len(self._tokens), len(self._tokens) + len(tokens)
         if end > self._cache.shape[2]:
             self._grow(min(self._window, end + -end % CACHE_GROWTH))
         unused = np.zeros(self._cache.shape[2], np.float32)
-        unused[used:] = UNUSED_SLOT
+        unused[used:] = MASKED_SCORE
         inputs: Tensors = {
             "tokens": np.array([tokens], np.int64),
             "positions": np.arange(used, end, dtype=np.int64)[None],
@@ -66,6 +66,6 @@ class Context:
         }
         outputs = self._engine.run(self._graph, inputs)
         self._cache[:, :, used:end] = outputs["present"]
-        self._seen += tokens
+        self._tokens += tokens
         logits: NDArray[np.float32] = outputs["logits"][0]
         return logits

@@ -6,17 +6,17 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, modes
 from numpy.typing import NDArray
 
-from stegokit.carriers.text import circle
-from stegokit.carriers.text.circle import BELOW_PLACE, COUNT_BITS, SEGMENT_BITS, SEGMENT_UNITS
-from stegokit.carriers.text.pen import StuckError
-from stegokit.carriers.text.sealing import Payload
-from stegokit.carriers.text.stretches import BEFORE_TEXT, PLACE_BITS, Register, Stretch, load_stretches
+from stegokit.carriers.text import posterior_matching
+from stegokit.carriers.text.cdf_tables import POSITION_BITS, START_PADDING, CdfTable, Register, load_cdf_model
+from stegokit.carriers.text.frame import Payload
+from stegokit.carriers.text.posterior_matching import COUNT_BITS, POSITION_SHIFT, SEGMENT_BITS, SEGMENT_UNITS
+from stegokit.carriers.text.sampler import StuckError
 from stegokit.carriers.text.units import UNIT_BYTES, unit_blocks
 
-Places = NDArray[np.uint32]
+Positions = NDArray[np.uint32]
 Clocks = NDArray[np.float64]
 LATEST_START = SEGMENT_UNITS - 96  # the first segment must hold the whole header
-_LEAST_PROGRESS = 64  # bits a segment: more than a header
+_MIN_SEGMENT_BITS = 64  # bits a segment: more than a header
 _GAIN_SLACK = 6  # bits by which the running estimate may fall short of what the receiver reads
 
 
@@ -35,36 +35,36 @@ class Segment(NamedTuple):
 class Step(NamedTuple):
     unit: str
     state: bytes
-    place: int
-    stretch: Stretch
+    position: int
+    cdf: CdfTable
     segment: Segment | None  # none in the opening, or once the frame is through
     point: int = 0
     gain: float = 0
 
 
-class Track:
+class EncoderState:
     """`push` a unit when it is written, and `pop` it if it turns out to be the start of a longer word."""
 
     def __init__(self, payload: Payload, register: Register) -> None:
-        self._payload, self._tables = payload, load_stretches(register)
-        self._cipher = Cipher(circle.chain_cipher(payload.key, register), modes.ECB()).encryptor()
-        self._steps = [Step(unit, bytes(UNIT_BYTES), 0, Stretch([], []), None) for unit in BEFORE_TEXT]
+        self._payload, self._tables = payload, load_cdf_model(register)
+        self._cipher = Cipher(posterior_matching.chain_cipher(payload.key, register), modes.ECB()).encryptor()
+        self._steps = [Step(unit, bytes(UNIT_BYTES), 0, CdfTable([], []), None) for unit in START_PADDING]
 
     def __len__(self) -> int:
         return len(self._steps) - 2
 
-    def clocks(self, blocks: NDArray[np.uint64], back: int = 0) -> tuple[Places, Clocks]:
+    def clocks(self, blocks: NDArray[np.uint64], back: int = 0) -> tuple[Positions, Clocks]:
         """Each candidate's place, and an exponential variate that grows with its distance from the point.
 
         `back` = 1 is for candidates that would replace the last unit. NaN stands where there is no point.
         """
         step = self._steps[-1 - back]
         keyed = np.frombuffer(step.state * len(blocks), np.uint64) ^ blocks.ravel()
-        places = np.frombuffer(self._cipher.update(keyed.tobytes()), "<u4")[::4].copy()
+        positions = np.frombuffer(self._cipher.update(keyed.tobytes()), "<u4")[::4].copy()
         if step.segment is None:
-            return places, np.full(len(places), np.nan)
-        remainder = places - np.uint32(step.point >> BELOW_PLACE)
-        return places, -np.log((remainder + 0.5) * 2.0**-PLACE_BITS)
+            return positions, np.full(len(positions), np.nan)
+        remainder = positions - np.uint32(step.point >> POSITION_SHIFT)
+        return positions, -np.log((remainder + 0.5) * 2.0**-POSITION_BITS)
 
     @property
     def racing(self) -> bool:
@@ -74,17 +74,17 @@ class Track:
         earlier, last = self._steps[-2:]
         block = int.from_bytes(unit_blocks([unit]), "big") ^ int.from_bytes(last.state, "big")
         state = self._cipher.update(block.to_bytes(UNIT_BYTES, "big"))
-        place, stretch = (
+        position, cdf = (
             int.from_bytes(state[:4], "little"),
-            self._tables.along((earlier.unit, last.unit, unit))[0],
+            self._tables.predict((earlier.unit, last.unit, unit))[0],
         )
         if last.segment is not None:
-            point, gain = circle.step_forward(last.point, place, stretch)
-            self._steps.append(Step(unit, state, place, stretch, last.segment, point, last.gain + gain))
+            point, gain = posterior_matching.step_forward(last.point, position, cdf)
+            self._steps.append(Step(unit, state, position, cdf, last.segment, point, last.gain + gain))
             if len(self) % SEGMENT_UNITS == 0:
                 self._close_segment(last.segment)
             return
-        self._steps.append(Step(unit, state, place, stretch, None))
+        self._steps.append(Step(unit, state, position, cdf, None))
         if len(self) <= LATEST_START and may_start:
             self._open_segment("", self._payload.seal(state), 0)
         elif len(self) == LATEST_START:
@@ -103,15 +103,19 @@ class Track:
 
     def _bits_read(self, segment: Segment) -> int:
         steps = self._steps[2 + segment.first :]
-        point = circle.walk_back([step.place for step in steps], [step.stretch for step in steps])[0]
+        point = posterior_matching.walk_back([step.position for step in steps], [step.cdf for step in steps])[
+            0
+        ]
         size = len(segment.bits)
-        return size - (int(circle.leading_bits(point, size), 2) ^ int(segment.bits, 2)).bit_length()
+        return (
+            size - (int(posterior_matching.leading_bits(point, size), 2) ^ int(segment.bits, 2)).bit_length()
+        )
 
     def _close_segment(self, segment: Segment) -> None:
         count = self._bits_read(segment) - segment.counted
         if count == segment.remaining:
             self._steps[-1] = self._steps[-1]._replace(segment=None)
-        elif count < _LEAST_PROGRESS:
+        elif count < _MIN_SEGMENT_BITS:
             raise StuckError
         else:
             self._open_segment(f"{count:0{COUNT_BITS}b}", segment.frame, segment.sent + count)
@@ -119,5 +123,5 @@ class Track:
     def _open_segment(self, count: str, frame: str, sent: int) -> None:
         segment = Segment(len(self), count + frame[sent : sent + SEGMENT_BITS], len(count), frame, sent)
         self._steps[-1] = self._steps[-1]._replace(
-            segment=segment, point=circle.to_point(segment.bits), gain=0
+            segment=segment, point=posterior_matching.to_point(segment.bits), gain=0
         )

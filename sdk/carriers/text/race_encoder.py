@@ -1,0 +1,105 @@
+"""The race code's sender. Each token is an exact sample of the writer, whatever the message.
+
+Every candidate unit has a keyed exponential clock that runs at the speed of its probability, and the first
+to ring is written (Gumbel-max sampling). The winner lies close to the point, and so tells where that is.
+Stretching what is left unknown over the whole circle is posterior matching (Shayevitz and Feder, 2011).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stegokit.arrays import Floats
+from stegokit.carriers.text.cdf_tables import Register
+from stegokit.carriers.text.encoder_state import Clocks, EncoderState, Positions
+from stegokit.carriers.text.frame import NONCE_BITS, Payload
+from stegokit.carriers.text.sampler import Ids, StuckError, TokenSampler
+from stegokit.carriers.text.units import UNIT_BYTES, UnitSplitter, normalise
+from stegokit.crypto.keystream import stable_order
+
+_MAX_IDLE_TOKENS = 64  # in a row that add no unit
+
+
+class _PastRace(NamedTuple):
+    units: int  # written before it
+    positions: Positions  # sorted
+    elapsed: Clocks  # of each clock; NaN for the winner, which has none left
+
+
+class RaceEncoder:
+    def __init__(self, sampler: TokenSampler, payload: Payload, register: Register) -> None:
+        self._sampler, self._tokens, self._state = sampler, sampler.tokens, EncoderState(payload, register)
+        self._splitter = UnitSplitter()
+        self._past: list[_PastRace] = []
+
+    def write(self) -> str:
+        sampler, state = self._sampler, self._state
+        race = self._race_words if self._tokens.whole_words else self._race_pieces
+        self._add_piece(normalise(sampler.prompt))
+        while True:
+            ids, probs = sampler.probs()
+            # The opening is sampled freely. It is the nonce: no two texts under one key share their places.
+            index = race(ids, probs) if state.racing and self._has_fresh_positions() else sampler.draw(probs)
+            token = int(ids[index])
+            ended = sampler.append(token, probs[index])
+            self._add_piece(self._tokens.pieces[token])
+            if ended and state.delivered():
+                return sampler.text
+
+    def _has_fresh_positions(self) -> bool:
+        """A word that fills its block keeps its places as it grows, while the point moves."""
+        return self._tokens.whole_words or len(self._splitter.open_word.encode()) < UNIT_BYTES
+
+    def _add_piece(self, piece: str) -> None:
+        extends, units = self._splitter.take(piece)
+        if extends:
+            self._state.pop()
+        for unit in units:
+            self._state.push(unit, may_start=self._sampler.surprisal >= NONCE_BITS)
+
+    def _race_words(self, ids: Ids, probs: Floats) -> int:
+        _, clocks = self._state.clocks(self._tokens.blocks.take(ids, 0))
+        return int((clocks / probs).argmin())
+
+    def _race_pieces(self, ids: Ids, probs: Floats) -> int:
+        """Tokens that the receiver cannot tell apart race as one, and one of them is then drawn freely."""
+        continuing = self._tokens.continuing.take(ids) & bool(self._splitter.open_word)
+        all_positions, all_clocks = self._piece_clocks(ids, continuing.nonzero()[0])
+        order = stable_order(all_positions)
+        ordered = all_positions[order]
+        firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        positions, rates = ordered[firsts], np.add.reduceat(probs[order], firsts, dtype=np.float64)
+        leaders = order[firsts]
+        clocks = self._residual_clocks(positions, all_clocks[leaders], continuing[leaders].nonzero()[0])
+        winner = (clocks / rates).argmin()
+        elapsed = rates * clocks[winner] / rates[winner]
+        elapsed[winner] = np.nan
+        self._past.append(_PastRace(len(self._state), positions, elapsed))
+        members = (all_positions == positions[winner]).nonzero()[0]
+        return int(members[self._sampler.draw(probs[members])])
+
+    def _piece_clocks(self, ids: Ids, continuing: Ids) -> tuple[Positions, Clocks]:
+        """A token that lengthens the last word races as the longer word, from where that word began."""
+        blocks = self._tokens.blocks.take(ids, 0)
+        positions, clocks = self._state.clocks(blocks)
+        if len(continuing):
+            stem = np.frombuffer(self._splitter.open_word.encode(), np.uint8)[:UNIT_BYTES]
+            longer = np.empty((len(continuing), UNIT_BYTES), np.uint8)
+            longer[:, : len(stem)] = stem
+            longer[:, len(stem) :] = blocks[continuing].view(np.uint8)[:, : UNIT_BYTES - len(stem)]
+            positions[continuing], clocks[continuing] = self._state.clocks(longer.view(np.uint64), back=1)
+        return positions, clocks
+
+    def _residual_clocks(self, positions: Positions, clocks: Clocks, continuing: Ids) -> Clocks:
+        """A place races again after a quote or half a word. The rest of its clock is still exponential."""
+        self._past = [race for race in self._past if race.units >= len(self._state) - 1]
+        if len(self._past) > _MAX_IDLE_TOKENS:
+            raise StuckError
+        for race in self._past:
+            # Once a unit has been added, only its longer forms can have raced before.
+            again = continuing if race.units < len(self._state) else slice(None)
+            found = race.positions[:-1].searchsorted(positions[again])
+            clocks[again] -= np.where(race.positions[found] == positions[again], race.elapsed[found], 0)
+        missing = np.isnan(clocks)
+        clocks[missing] = self._sampler.rng.standard_exponential(missing.sum())
+        return clocks
