@@ -23,6 +23,7 @@ class Diagnostics:
     used_networks: bool = True
     fill: float | None = None  # the share of the carrier's capacity that the message takes
     caution: str = ""  # what the sender should know about this carrier, as a sentence
+    raw_accuracy: float | None = None  # the share of coded bits read back right before error correction
 
 
 class Stego(ABC):

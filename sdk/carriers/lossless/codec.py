@@ -54,7 +54,10 @@ class LosslessCodec(CoverCodec):
                 found = frame.unseal(body.read(samples))
                 if found == request.message and read_header(samples) == frame.header:
                     diagnostics = Diagnostics(
-                        attempt, isinstance(body, DenseBody), len(payload.data) / max(1, room)
+                        attempt,
+                        used_networks=isinstance(body, DenseBody),
+                        fill=len(payload.data) / max(1, room),
+                        raw_accuracy=body.raw_accuracy if isinstance(body, DenseBody) else 1.0,
                     )
                     return StegoImage(with_samples(picture, samples), self.name, request.output, diagnostics)
         raise CapacityError(

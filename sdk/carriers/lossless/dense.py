@@ -22,6 +22,13 @@ class DenseBody:
         self._pages = pagination.pages(frame.body_bytes)
         self._handles = keyed_handles(frame, pagination.samples)
         self._sent: dict[int, Pixels] = {}  # each page's coded bits, packed
+        self._right: dict[int, tuple[int, int]] = {}  # each page's bits that were read back right, and all
+
+    @property
+    def raw_accuracy(self) -> float:
+        """After `write` and `read`: the share of coded bits that needed no correction."""
+        right, total = map(sum, zip(*self._right.values(), strict=True))
+        return float(right / total)
 
     def write(self, body: bytes, samples: Pixels) -> None:
         """Change the samples to hold the body and its header."""
@@ -59,7 +66,9 @@ class DenseBody:
             from_planes(self._run("decoder", stego=tile, key=key), planes[:, rows, columns])
         soft = planes[canvas.places]
         if self._sent:
-            soft -= _MARGIN * as_signs(np.unpackbits(self._sent[page.number], count=len(soft)))
+            sent = np.unpackbits(self._sent[page.number], count=len(soft))
+            self._right[page.number] = int(np.count_nonzero((soft < 0) == sent.view(bool))), len(soft)
+            soft -= _MARGIN * as_signs(sent)
         return self._frame.recover(soft, page.body.stop - page.body.start, page.number)
 
     def _run(self, graph: str, **tiles: Pixels | Planes) -> NDArray[np.float32]:
