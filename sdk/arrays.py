@@ -5,3 +5,4 @@ from numpy.typing import NDArray
 
 Bits = NDArray[np.uint8]  # zeros and ones
 Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]

@@ -4,45 +4,102 @@ A block's syndrome is part of its polar transform, so a reader needs no costs. B
 axis of every array, and their length is a power of two.
 """
 
+from collections.abc import Callable
 from functools import cache
 from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.arrays import Bits, Floats
 
+Rows = NDArray[np.intp]
+
+MAX_LOG_ODDS = 40  # as good as certain, and the product of two such odds still fits a float32
+_LEAST_ODDS, _MOST_ODDS = np.exp(np.array([-MAX_LOG_ODDS, MAX_LOG_ODDS], np.float32))
+
 
 def syndromes(bits: Bits, count: int) -> Bits:
     """The `count` bits that each block spells."""
-    return _transform(bits)[_rows(len(bits), count)]
+    return syndromes_at(bits, easiest_rows(len(bits), count))
 
 
 def cheapest_flips(costs: Floats, change: Bits) -> Bits:
-    """Flips whose own syndromes are `change`, at close to the least total cost."""
-    rows = _rows(len(costs), len(change))
-    wanted = np.zeros(costs.shape, np.uint8)
-    wanted[rows] = change
-    fixed_before = np.searchsorted(rows, np.arange(len(costs) + 1)).tolist()
+    """Flips whose own `syndromes` are `change`, at close to the least total cost."""
+    return _cancel_successively(costs, easiest_rows(len(costs), len(change)), change, _MIN_SUM)
 
-    def search(odds: Floats, start: int) -> Bits:
-        """Successive cancellation. Negative odds favour a flip."""
-        size = len(odds)
+
+def syndromes_at(bits: Bits, rows: Rows) -> Bits:
+    """The bits that each block spells in these rows of its transform."""
+    return _transform(bits)[rows]
+
+
+def likeliest_flips(odds: Floats, rows: Rows, change: Bits) -> Bits:
+    """Flips whose own `syndromes_at` are `change`. `odds` is each bit's P(flip) / P(stay).
+
+    This wastes less than `cheapest_flips`, if the entropy of the odds is near the length of `change`.
+    """
+    return _cancel_successively(odds.clip(_LEAST_ODDS, _MOST_ODDS), rows, change, _EXACT)
+
+
+def easiest_rows(length: int, count: int) -> Rows:
+    """The rows of the transform that are a block's syndrome. Stored carriers depend on this choice."""
+    return np.sort(_easiest_to_set(length)[:count])
+
+
+class _Beliefs(NamedTuple):
+    """A way to state how much each bit wants to flip, and the arithmetic on it."""
+
+    of_either: Callable[[Floats, Floats], Floats]  # that just one of two bits flips
+    of_second: Callable[[Floats, Floats, Bits], Floats]  # once that is settled
+    flips: Callable[[Floats], NDArray[np.bool_]]
+    certainty: Callable[[Floats], Floats]
+
+
+def _odds_of_second(first: Floats, second: Floats, either: Bits) -> Floats:
+    odds: Floats = second * first
+    np.divide(second, first, out=odds, where=either.view(bool))
+    return odds.clip(_LEAST_ODDS, _MOST_ODDS, out=odds)
+
+
+_MIN_SUM = _Beliefs(  # costs, of any scale
+    lambda first, second: np.copysign(np.minimum(np.abs(first), np.abs(second)), first * second),
+    lambda first, second, either: second + first * (1 - 2 * either.view(np.int8)),
+    lambda costs: costs < 0,
+    np.abs,
+)
+_EXACT = _Beliefs(
+    lambda first, second: (first + second) / (first * second + np.float32(1)),
+    _odds_of_second,
+    lambda odds: odds > 1,
+    lambda odds: np.maximum(odds, 1 / odds),
+)
+
+
+def _cancel_successively(beliefs: Floats, rows: Rows, change: Bits, rule: _Beliefs) -> Bits:
+    wanted = np.zeros(beliefs.shape, np.uint8)
+    wanted[rows] = change
+    fixed_before = np.searchsorted(rows, np.arange(len(beliefs) + 1)).tolist()
+    blocks = np.arange(beliefs.shape[1])
+
+    def search(beliefs: Floats, start: int) -> Bits:
+        size = len(beliefs)
         fixed = fixed_before[start + size] - fixed_before[start]
         if fixed == size:
             return _transform(wanted[start : start + size])
-        if fixed > 1:
-            first, second = odds[: size // 2], odds[size // 2 :]
-            either = search(np.copysign(np.minimum(np.abs(first), np.abs(second)), first * second), start)
-            later = search(second + first * (1 - 2 * either.view(np.int8)), start + size // 2)
+        if fixed > fixed_before[start + 1] - fixed_before[start]:
+            first, second = beliefs[: size // 2], beliefs[size // 2 :]
+            either = search(rule.of_either(first, second), start)
+            later = search(rule.of_second(first, second, either), start + size // 2)
             return np.concatenate([either ^ later, later])
-        flips = (odds < 0).view(np.uint8)
-        if fixed:  # always the first row, which is the parity of them all
+        flips = rule.flips(beliefs).view(np.uint8)
+        if fixed:  # the first row, which is the parity of them all
             wrong = np.bitwise_xor.reduce(flips) ^ wanted[start]
-            flips[np.abs(odds).argmin(axis=0), np.arange(odds.shape[1])] ^= wrong
+            flips[rule.certainty(beliefs).argmin(axis=0), blocks] ^= wrong
         return flips
 
-    return search(costs, 0)
+    return search(beliefs, 0)
 
 
 def _transform(bits: Bits) -> Bits:
@@ -54,12 +111,8 @@ def _transform(bits: Bits) -> Bits:
     return result
 
 
-def _rows(length: int, count: int) -> NDArray[np.intp]:
-    return np.sort(_easiest_to_set(length)[:count])
-
-
 @cache
-def _easiest_to_set(length: int) -> NDArray[np.intp]:
+def _easiest_to_set(length: int) -> Rows:
     """By polarisation weight (He and others, 2017), in integers: bit *j* of an index counts 2^(16 + j/4)."""
     places = np.arange(length.bit_length())
     weights = [isqrt(isqrt(2 ** (64 + place))) for place in places.tolist()]
