@@ -15,7 +15,7 @@ from stegokit.carriers.glow.flow import Flow
 from stegokit.carriers.glow.normal import Words
 from stegokit.carriers.glow.settings import MAX_DEPTH, GlowSettings, possible_sides
 from stegokit.coding import ldpc
-from stegokit.coding.ldpc import SoftBits
+from stegokit.coding.ldpc import Llrs
 from stegokit.crypto.keys import Key
 from stegokit.crypto.keystream import Keystream
 from stegokit.errors import ModelError
@@ -51,13 +51,13 @@ def _draws(flow: Flow, side: int) -> Iterator[tuple[Words, tuple[Floats, Floats]
         yield words, flow.bounds(flow.generate(to_latents(words)))
 
 
-def _evidence(slots: Slots, words: Words, bounds: tuple[Floats, Floats]) -> SoftBits:
+def _evidence(slots: Slots, words: Words, bounds: tuple[Floats, Floats]) -> Llrs:
     """Soft bits, positive where they are right."""
-    evidence: SoftBits = slots.read(*bounds) * (1 - 2 * slots.bits(words).view(np.int8))
+    evidence: Llrs = slots.read(*bounds) * (1 - 2 * slots.bits(words).view(np.int8))
     return evidence
 
 
-def _information(evidence: SoftBits) -> Floats:
+def _information(evidence: Llrs) -> Floats:
     """What each soft bit tells of the true one, in bits."""
     information: Floats = 1 - np.log2(1 + np.exp(-evidence))
     return information
@@ -78,7 +78,7 @@ def _rate(flow: Flow, settings: GlowSettings, side: int, pictures: int) -> int:
     """The information in a rare, flat picture, less what the decoder needs beyond it. In thousandths."""
     depths, stream = settings.depths_at((side, side)), Keystream(_KEY, "places")
     slots = layout.body_slots(depths, layout.header_places(depths, stream), stream, depths.size * MAX_DEPTH)
-    scores, hardest = [], list[tuple[float, SoftBits]]()
+    scores, hardest = [], list[tuple[float, Llrs]]()
     for _, (words, bounds) in zip(range(pictures), _draws(flow, side), strict=False):
         evidence = _evidence(slots, words, bounds)
         scores.append(float(_information(evidence).mean()))
@@ -89,7 +89,7 @@ def _rate(flow: Flow, settings: GlowSettings, side: int, pictures: int) -> int:
     return math.floor(1000 * min(max(rare - gap - _SAFETY, ldpc.MIN_RATE), ldpc.MAX_RATE))
 
 
-def _best_rate(evidence: SoftBits) -> float:
+def _best_rate(evidence: Llrs) -> float:
     works, fails = ldpc.MIN_RATE, ldpc.MAX_RATE
     for _ in range(8):
         rate = (works + fails) / 2

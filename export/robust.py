@@ -22,11 +22,12 @@ from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.images import random_crops
 from stegokit.train.robust import Recipe, Task
 
-_FAINTER_DB = (1.5, 1.25, 1.0, 0.75, 0.5, 0.25)
+_FAINTER_DB = (1.5, 1.25, 1.0, 0.75, 0.5, 0.25)  # PSNR above the recipe's
 _BYTES_STEP = 32
 
 
 def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
+    """Write a bundle to `folder`, calibrated on the validation photographs in `data`."""
     task = checkpoint.task()
     assert isinstance(task, Task)
     task.load_data(data)
@@ -46,7 +47,7 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
 
 
 def _candidates(recipe: Recipe) -> Iterator[RobustSettings]:
-    """Faint and full at first, then stronger up to the recipe's strength, and only then shorter."""
+    """Settings in order of preference: rising strength at full capacity, then falling capacity."""
     fainter = [(recipe.message_bytes, gain) for gain in _FAINTER_DB]
     shorter = [(length, 0.0) for length in range(recipe.message_bytes, 0, -_BYTES_STEP)]
     for length, gain in fainter + shorter:

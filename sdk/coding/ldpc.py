@@ -1,8 +1,8 @@
 """The 5G NR LDPC codes (3GPP TS 38.212), with a layered sum-product decoder.
 
-Long data is dealt bit by bit to equal blocks, which lie along the last axis of every array. That
-interleaves them for free. Departures from the standard: no CRC, since the frame is authenticated,
-and base graph 2 at every rate below 1/3. A soft bit is ln(P(0) / P(1)).
+Long data is split round-robin, bit by bit, into equal blocks, which lie along the last axis of every array
+and so are interleaved. Departures from the standard: no CRC, since the frame is authenticated,
+and base graph 2 at every rate below 1/3. An LLR (log-likelihood ratio) is ln(P(0) / P(1)).
 """
 
 import json
@@ -18,12 +18,12 @@ from stegokit.arrays import Bits, Floats
 from stegokit.coding import min_sum
 from stegokit.parallel import in_threads, slices
 
-SoftBits = NDArray[np.float32 | np.int8]
+Llrs = NDArray[np.float32 | np.int8]
 Update = Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
 
 MIN_RATE = 0.2
 MAX_RATE = 22 / 24
-MAX_SOFT = 14.0  # below the strongest check message, so that checks can overrule any one bit
+MAX_LLR = 14.0  # below the strongest check message, so that checks can overrule any one bit
 
 _LIFTING_SETS = (2, 3, 5, 7, 9, 11, 13, 15)
 _LIFTINGS = sorted(
@@ -32,43 +32,43 @@ _LIFTINGS = sorted(
 _CORE_ROWS = 4
 # These keep the working arrays in the cache.
 _BLOCKS_CODED_AT_ONCE = 256
-_BLOCKS_REPAIRED_AT_ONCE = 32
+_BLOCKS_DECODED_AT_ONCE = 32
 _ITERATIONS = 40
-_QUICK_ITERATIONS = 20
-_QUICK_PASS_BITS = 20_000  # below this, the time goes on calls and not on arithmetic
+_MIN_SUM_ITERATIONS = 20
+_MIN_SUM_BITS = 20_000  # below this, call overhead dominates and min-sum saves nothing
 
 
 def encode(data: bytes, length: int) -> Bits:
-    """Protect `data` in `length` bits, at a rate of `MAX_RATE` or less."""
+    """Encode `data` as `length` bits, at a rate of `MAX_RATE` or less."""
     code, blocks = _code_for(len(data), length)
-    dealt = np.unpackbits(np.frombuffer(data, np.uint8), count=code.data_bits * blocks).reshape(-1, blocks)
+    split = np.unpackbits(np.frombuffer(data, np.uint8), count=code.data_bits * blocks).reshape(-1, blocks)
     coded = np.zeros(length, np.uint8)
     sent = coded[: code.sent_bits * blocks].reshape(-1, blocks)
     for group in slices(blocks, _BLOCKS_CODED_AT_ONCE):
-        sent[:, group] = code.send(code.encode(dealt[:, group]))
+        sent[:, group] = code.rate_match(code.encode(split[:, group]))
     return coded
 
 
 def decode(
-    soft: SoftBits, data_bytes: int, threads: int | None = 1, iterations: int = _ITERATIONS
+    llrs: Llrs, data_bytes: int, threads: int | None = 1, iterations: int = _ITERATIONS
 ) -> bytes | None:
-    """Return the data, or None if some block is past repair. A wrong answer is possible, though rare."""
-    code, blocks = _code_for(data_bytes, len(soft))
-    received = soft[: code.sent_bits * blocks].reshape(-1, blocks)
+    """Return the data, or None if some block fails to decode. A wrong answer is possible, though rare."""
+    code, blocks = _code_for(data_bytes, len(llrs))
+    received = llrs[: code.sent_bits * blocks].reshape(-1, blocks)
     data, differs = np.empty((code.data_bits, blocks), np.uint8), np.empty(blocks, bool)
     for group in slices(blocks, _BLOCKS_CODED_AT_ONCE):
         hard = (received[:, group] < 0).view(np.uint8)
-        data[:, group] = guess = code.read_undamaged(hard)
-        differs[group] = (code.send(code.encode(guess)) != hard).any(axis=0)
+        data[:, group] = guess = code.decode_hard(hard)
+        differs[group] = (code.rate_match(code.encode(guess)) != hard).any(axis=0)
 
-    def repair(chosen: NDArray[np.intp]) -> bool:
-        if (repaired := code.repair(received[:, chosen], iterations)) is not None:
-            data[:, chosen] = repaired
-        return repaired is not None
+    def decode_group(chosen: NDArray[np.intp]) -> bool:
+        if (decoded := code.decode(received[:, chosen], iterations)) is not None:
+            data[:, chosen] = decoded
+        return decoded is not None
 
     damaged = np.flatnonzero(differs)
-    groups = [damaged[group] for group in slices(len(damaged), _BLOCKS_REPAIRED_AT_ONCE)]
-    if not all(in_threads(repair, groups, threads)):
+    groups = [damaged[group] for group in slices(len(damaged), _BLOCKS_DECODED_AT_ONCE)]
+    if not all(in_threads(decode_group, groups, threads)):
         return None
     return np.packbits(data.ravel()[: 8 * data_bytes]).tobytes()
 
@@ -109,6 +109,7 @@ class BlockCode:
         self._sent = np.resize(sendable, sent_bits)
 
     def encode(self, data: Bits) -> Bits:
+        """Return each block's full codeword, before rate matching."""
         word = np.zeros((self._length, data.shape[1]), np.uint8)
         word[: self.data_bits] = data
         # Summed over the core rows, all parity cancels but for one copy of the first column.
@@ -126,28 +127,32 @@ class BlockCode:
             word[check[-1]] = _parity(word, check[:-1])
         return word
 
-    def send(self, word: Bits) -> Bits:
+    def rate_match(self, word: Bits) -> Bits:
+        """Select the codeword bits that are sent."""
         return word.take(self._sent, axis=0)
 
-    def read_undamaged(self, hard: Bits) -> Bits:
-        """The data, if no bit is wrong. Rows 1 and 0 each give one of the two columns that are never sent."""
+    def decode_hard(self, hard: Bits) -> Bits:
+        """The data, assuming no errors. Rows 1 and 0 each recover one of the two punctured columns."""
         word = np.zeros((self._length, hard.shape[1]), np.uint8)
         word[self._sent] = hard
         for row, column in ((1, 0), (0, 1)):
             word[self._checks[row][column]] = _parity(word, self._checks[row])
         return word[: self.data_bits]
 
-    def repair(self, soft: SoftBits, iterations: int) -> Bits | None:
+    def decode(self, llrs: Llrs, iterations: int) -> Bits | None:
+        """Run belief propagation. Return the data bits, or None if any block fails."""
         # Halved, because tanh(x / 2) is what the checks multiply.
-        halved = np.nan_to_num(soft.astype(np.float32)).clip(-MAX_SOFT, MAX_SOFT) / np.float32(2)
-        belief = np.zeros((self._length, soft.shape[1]), np.float32)
+        halved = np.nan_to_num(llrs.astype(np.float32)).clip(-MAX_LLR, MAX_LLR) / np.float32(2)
+        belief = np.zeros((self._length, llrs.shape[1]), np.float32)
         belief[self.data_bits : self._parity_start] = 1e3
         for start in range(0, self.sent_bits, self._period):
             belief[self._sent[start : start + self._period]] += halved[start : start + self._period]
-        data = np.empty((self.data_bits, soft.shape[1]), np.uint8)
-        blocks = np.arange(soft.shape[1])
-        if belief.size >= _QUICK_PASS_BITS:
-            blocks = self._iterate(min_sum.quantise(belief), min_sum.update, _QUICK_ITERATIONS, blocks, data)
+        data = np.empty((self.data_bits, llrs.shape[1]), np.uint8)
+        blocks = np.arange(llrs.shape[1])
+        if belief.size >= _MIN_SUM_BITS:
+            blocks = self._iterate(
+                min_sum.quantise(belief), min_sum.update, _MIN_SUM_ITERATIONS, blocks, data
+            )
         if blocks.size:
             blocks = self._iterate(belief.take(blocks, axis=1), _sum_product, iterations, blocks, data)
         return None if blocks.size else data
@@ -155,14 +160,14 @@ class BlockCode:
     def _iterate(
         self, belief: NDArray[Any], update: Update, iterations: int, blocks: NDArray[np.intp], data: Bits
     ) -> NDArray[np.intp]:
-        """Write the blocks that come right into `data`, and return the others."""
+        """Write the blocks that converge into `data`, and return the others."""
         messages = [np.zeros((*check.shape, len(blocks)), belief.dtype) for check in self._checks]
         for iteration in range(1, iterations + 1):
             messages = [_layer(belief, update, *row) for row in zip(self._checks, messages, strict=True)]
             word = (belief < 0).view(np.uint8)
-            # A stubborn bit in the extension parity must not fail a block whose core is whole.
-            last_chance = iteration == iterations and update is _sum_product
-            failing = _failing(word, self._checks[: _CORE_ROWS if last_chance else None])
+            # At the end, accept a block whose core checks hold, even if an extension parity bit is wrong.
+            is_last = iteration == iterations and update is _sum_product
+            failing = _failing(word, self._checks[: _CORE_ROWS if is_last else None])
             if not failing.all():
                 data[:, blocks[~failing]] = word[: self.data_bits, ~failing]
                 blocks = blocks[failing]

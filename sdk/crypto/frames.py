@@ -1,4 +1,4 @@
-"""The frame that all image carriers hold: an encrypted header block, and a protected, whitened body.
+"""The frame that all image carriers hold: an encrypted header block, and an encrypted, LDPC-coded body.
 
 Both look uniformly random without the key, and neither repeats between carriers.
 """
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from stegokit.arrays import Bits
 from stegokit.coding import ldpc
-from stegokit.coding.ldpc import SoftBits
+from stegokit.coding.ldpc import Llrs
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES, Payload, decompress
 from stegokit.crypto.keys import Key, require_key
 from stegokit.crypto.keystream import Keystream
@@ -42,6 +42,7 @@ def as_signs(bits: Bits) -> NDArray[np.int8]:
 
 
 def message_room(coded_bits: int, rate: float) -> int:
+    """Message bytes that fit in so many coded bits, after the authentication tag."""
     return room_in_body(data_room(coded_bits, rate))
 
 
@@ -51,6 +52,7 @@ def room_in_body(body_bytes: int) -> int:
 
 
 def data_room(coded_bits: int, rate: float) -> int:
+    """Data bytes that fit in so many coded bits at this code rate."""
     return math.floor(coded_bits * _exact(rate) / 8)
 
 
@@ -61,13 +63,13 @@ def coded_length(data_bytes: int, rate: float) -> int:
 
 @lru_cache
 def _exact(rate: float) -> Fraction:
-    """The fraction that a rate stands for, so that no length hangs on a float's rounding."""
+    """The fraction that a rate stands for, so that no length depends on a float's rounding."""
     return Fraction(rate).limit_denominator(1000)
 
 
 @dataclass(frozen=True)
 class Frame:
-    """What the header tells a receiver. `carrier` names the kind of carrier, and keeps their keys apart."""
+    """One message's header fields and keys. `carrier` labels key derivation, so each kind has its own."""
 
     key: Key
     carrier: str
@@ -77,6 +79,7 @@ class Frame:
 
     @classmethod
     def fresh(cls, key: Key, carrier: str, payload: Payload) -> "Frame":
+        """Make the header for a new message, with a random nonce."""
         require_key(key)
         flags = FRAME_VERSION << 1 | payload.compressed
         fields = _HEADER.pack(key.nonce(_NONCE_BYTES), _ZEROS, flags, len(payload.data))
@@ -85,10 +88,10 @@ class Frame:
 
     @classmethod
     def read(cls, key: Key, carrier: str, header: bytes, capacity: int) -> "Frame":
-        """Open a header block. Nearly every wrong key and empty carrier stops here."""
+        """Decrypt a header block. Nearly every wrong key or empty carrier raises `NoMessageError` here."""
         _, zeros, flags, length = _HEADER.unpack(_header_cipher(key, carrier).decryptor().update(header))
         version = flags >> 1
-        # Few versions are believed, or a picture with no message would too often pass for a newer one.
+        # Only a few later versions count, or random bits would too often look like a newer header.
         if zeros == _ZEROS and FRAME_VERSION < version <= _LAST_VERSION:
             raise InputError("This carrier was made by a newer stegokit: upgrade to read it.")
         if zeros != _ZEROS or version != FRAME_VERSION or length > capacity:
@@ -104,17 +107,19 @@ class Frame:
         return self.length + TAG_BYTES
 
     def coded_bits(self, rate: float) -> int:
+        """The body's length after error-correction coding."""
         return coded_length(self.body_bytes, rate)
 
     def keystream(self, purpose: str, page: int = 0) -> Keystream:
-        """Randomness that is fresh for this frame."""
+        """A keystream that is unique to this frame, purpose and page."""
         return Keystream(self.key, self.carrier, purpose.encode(), self.header, page.to_bytes(4, "big"))
 
     def seal(self, payload: Payload) -> bytes:
-        """The body, without error correction."""
+        """Encrypt and authenticate the payload. The result is the body, before error correction."""
         return self._cipher().encrypt(payload.data, [self.header])
 
     def unseal(self, body: bytes) -> bytes:
+        """Return the message in a body, or raise `NoMessageError` if it is not authentic."""
         try:
             data = self._cipher().decrypt(body, [self.header])
         except InvalidTag:
@@ -122,24 +127,26 @@ class Frame:
         return decompress(data) if self.compressed else data
 
     def protect(self, data: bytes, length: int, page: int = 0) -> Bits:
-        """The body, or one page of it, coded to `length` bits and whitened."""
+        """LDPC-code the body, or one page of it, to `length` bits, and XOR a keystream (whitening)."""
         bits = ldpc.encode(data, length)
         bits ^= self.keystream("whitening", page).bits(length)
         return bits
 
-    def recover(self, soft: SoftBits, data_bytes: int, page: int = 0, threads: int | None = 1) -> bytes:
-        """Undo `protect` from soft bits, each ln(P(0) / P(1)), or raise `NoMessageError`."""
-        signs = as_signs(self.keystream("whitening", page).bits(len(soft)))
-        data = ldpc.decode(soft * signs, data_bytes, threads)
+    def recover(self, llrs: Llrs, data_bytes: int, page: int = 0, threads: int | None = 1) -> bytes:
+        """Undo `protect` from LLRs, each ln(P(0) / P(1)), or raise `NoMessageError`."""
+        signs = as_signs(self.keystream("whitening", page).bits(len(llrs)))
+        data = ldpc.decode(llrs * signs, data_bytes, threads)
         if data is None:
             raise NoMessageError
         return data
 
     def encode(self, payload: Payload, length: int) -> Bits:
+        """`seal`, then `protect`."""
         return self.protect(self.seal(payload), length)
 
-    def decode(self, soft: SoftBits, threads: int | None = 1) -> bytes:
-        return self.unseal(self.recover(soft, self.body_bytes, threads=threads))
+    def decode(self, llrs: Llrs, threads: int | None = 1) -> bytes:
+        """`recover`, then `unseal`."""
+        return self.unseal(self.recover(llrs, self.body_bytes, threads=threads))
 
     def _cipher(self) -> AESSIV:
         return AESSIV(
@@ -149,5 +156,5 @@ class Frame:
 
 def _header_cipher(key: Key, carrier: str) -> Cipher[modes.ECB]:
     require_key(key)
-    # One block with a fresh nonce inside: the bare block cipher makes all of it look random.
+    # ECB is safe here: the header is a single block with a fresh nonce inside.
     return Cipher(algorithms.AES(key.derive(carrier, b"header")), modes.ECB())

@@ -1,4 +1,4 @@
-"""Keyed randomness with a written definition, so that stored carriers outlive library upgrades."""
+"""Keyed random numbers, specified exactly so that stored carriers outlive changes to NumPy's generators."""
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -6,16 +6,17 @@ from numpy.typing import NDArray
 
 from stegokit.crypto.keys import Key
 
-_PIECE = 2**14  # indices worked on at once, to stay in the cache
+_CHUNK = 2**14  # indices worked on at once, to stay in the cache
 
 
 class Keystream:
-    """AES-256-CTR from a zero counter, under `key.derive(label, *parts)`. Each call reads on."""
+    """AES-256-CTR from a zero counter, under `key.derive(label, *parts)`. Calls consume it in order."""
 
     def __init__(self, key: Key, label: str, *parts: bytes) -> None:
         self._cipher = Cipher(algorithms.AES(key.derive(label, *parts)), modes.CTR(bytes(16))).encryptor()
 
     def octets(self, count: int) -> NDArray[np.uint8]:
+        """Random bytes, read-only."""
         return np.frombuffer(self._cipher.update(bytes(count)), np.uint8)
 
     def bits(self, count: int) -> NDArray[np.uint8]:
@@ -23,6 +24,7 @@ class Keystream:
         return np.unpackbits(self.octets(-(-count // 8)), count=count)
 
     def words(self, count: int) -> NDArray[np.uint32]:
+        """Little-endian 32-bit integers."""
         return self.octets(4 * count).view("<u4")
 
     def uniform(self, count: int) -> NDArray[np.float64]:
@@ -34,19 +36,20 @@ class Keystream:
         return (self.words(len(bounds)) * bounds) >> 32
 
     def permutation(self, count: int) -> NDArray[np.int64]:
-        """The stable order of `count` words."""
+        """A random permutation: the stable argsort of `count` words."""
         return stable_order(self.words(count))
 
     def spread(self, count: int, total: int) -> NDArray[np.int64]:
-        """`count` rising indices below `total`, one from each of `count` equal stretches."""
+        """A stratified sample: one index from each of `count` equal intervals of `range(total)`."""
         chosen = np.empty(count, np.int64)
-        for start in range(0, count, _PIECE):
-            edges = np.arange(start, min(start + _PIECE, count) + 1, dtype=np.int64) * total // count
-            chosen[start : start + _PIECE] = edges[:-1] + self.below(np.diff(edges))
+        for start in range(0, count, _CHUNK):
+            edges = np.arange(start, min(start + _CHUNK, count) + 1, dtype=np.int64) * total // count
+            chosen[start : start + _CHUNK] = edges[:-1] + self.below(np.diff(edges))
         return chosen
 
 
 def stable_order(words: NDArray[np.uint32]) -> NDArray[np.int64]:
+    """`np.argsort(words, kind="stable")`, but faster."""
     # With the index in the low half there are no ties, and the much faster unstable sort will do.
     tagged = words.astype(np.uint64) << np.uint64(32) | np.arange(len(words), dtype=np.uint64)
     tagged.sort()

@@ -20,32 +20,37 @@ def send(message, key):
 
 @given(st.binary(max_size=400), st.integers(1, 20))
 def test_any_message_comes_back(key, piece, repeats):
-    frame, soft = send(piece * repeats, key)
-    assert Frame.read(key, "test", frame.header, 10**4).decode(soft) == piece * repeats
+    frame, llrs = send(piece * repeats, key)
+    assert Frame.read(key, "test", frame.header, 10**4).decode(llrs) == piece * repeats
 
 
 @given(st.integers(1000, 10**7), st.floats(ldpc.MIN_RATE, ldpc.MAX_RATE))
-def test_a_message_that_fills_the_room_fits(key, coded_bits, rate):
-    assert Frame(key, "test", b"", message_room(coded_bits, rate), False).coded_bits(rate) <= coded_bits
+def test_the_room_is_the_longest_message_that_fits(key, coded_bits, rate):
+    room = message_room(coded_bits, rate)
+    full, too_long = (Frame(key, "test", b"", length, False) for length in (room, room + 1))
+    assert full.coded_bits(rate) <= coded_bits < too_long.coded_bits(rate)
 
 
 def test_a_header_opens_only_for_its_key_carrier_and_size(key, other_key):
     frame, _ = send(b"0123456789", key)
+    assert Frame.read(key, "test", frame.header, 10) == frame
     for arguments in ((other_key, "test", 99), (key, "other", 99), (key, "test", 9)):
         with pytest.raises(NoMessageError):
             Frame.read(*arguments[:2], frame.header, arguments[2])
 
 
 def test_a_valid_codeword_with_changed_contents_is_not_a_message(key):
-    frame, soft = send(b"pay 10", key)
-    change = ldpc.encode(bytes(frame.body_bytes - 1) + b"\1", len(soft))
+    frame, llrs = send(b"pay 10", key)
+    change = ldpc.encode(bytes(frame.body_bytes - 1) + b"\1", len(llrs))
+    forged = llrs * (1 - 2 * change.astype(np.float32))
+    assert frame.recover(forged, frame.body_bytes) != frame.recover(llrs, frame.body_bytes)
     with pytest.raises(NoMessageError):
-        frame.decode(soft * (1 - 2 * change.astype(np.float32)))
+        frame.decode(forged)
 
 
 def test_no_bit_is_constant_under_one_key_and_message(key, seeded_nonces):
     sent = [send(bytes(8), key) for _ in range(400)]
-    ones = np.mean([np.r_[frame.header_bits, soft < 0] for frame, soft in sent], axis=0)
+    ones = np.mean([np.r_[frame.header_bits, llrs < 0] for frame, llrs in sent], axis=0)
     assert np.abs(ones - 0.5).max() < 0.12
 
 

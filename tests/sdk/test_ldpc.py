@@ -40,10 +40,10 @@ def test_codewords_match_an_independent_encoder(size, length, digest):
 def test_any_size_and_rate_survives_a_wrong_bit(size, rate):
     rng = np.random.default_rng(size)
     data = rng.bytes(size)
-    soft = 6 - 12 * ldpc.encode(data, math.ceil(8 * size / rate)).astype(np.float32)
-    assert ldpc.decode(soft, size) == data
-    soft[rng.integers(len(soft))] *= -0.25
-    assert ldpc.decode(soft, size) == data
+    llrs = 6 - 12 * ldpc.encode(data, math.ceil(8 * size / rate)).astype(np.float32)
+    assert ldpc.decode(llrs, size) == data
+    llrs[rng.integers(len(llrs))] *= -0.25
+    assert ldpc.decode(llrs, size) == data
 
 
 # About 1.5 dB from the Shannon limit, where hard decisions would fail.
@@ -51,20 +51,20 @@ def test_any_size_and_rate_survives_a_wrong_bit(size, rate):
 def test_soft_decoding_works_close_to_the_limit(rate, snr_db, rng):
     data = rng.bytes(3000)
     bits = ldpc.encode(data, math.ceil(24000 / rate))
-    soft = through_noise(bits, snr_db, rng)
-    assert ldpc.decode(soft, len(data)) == data
-    assert ldpc.decode(np.sign(soft) * np.abs(soft).mean(), len(data)) is None
+    llrs = through_noise(bits, snr_db, rng)
+    assert ldpc.decode(llrs, len(data)) == data
+    assert ldpc.decode(np.sign(llrs) * np.abs(llrs).mean(), len(data)) is None
 
 
 def test_hundreds_of_blocks_with_damage_in_some(rng):
     data = rng.bytes(300_000)
-    soft = (8 - 16 * ldpc.encode(data, 2_700_000).astype(np.int8)).astype(np.int8)
-    soft[rng.integers(len(soft), size=50)] *= -1
-    assert ldpc.decode(soft, len(data)) == data
+    llrs = (8 - 16 * ldpc.encode(data, 2_700_000).astype(np.int8)).astype(np.int8)
+    llrs[rng.integers(len(llrs), size=50)] *= -1
+    assert ldpc.decode(llrs, len(data)) == data
 
 
 def test_erasures_and_values_that_are_not_numbers_are_filled_in(rng):
     data = rng.bytes(500)
-    soft = 8 - 16 * ldpc.encode(data, 8000).astype(np.float32)
-    soft[rng.choice(8000, 2400, replace=False)] = np.tile([0, np.nan], 1200)
-    assert ldpc.decode(soft, 500) == data
+    llrs = 8 - 16 * ldpc.encode(data, 8000).astype(np.float32)
+    llrs[rng.choice(8000, 2400, replace=False)] = np.tile([0, np.nan], 1200)
+    assert ldpc.decode(llrs, 500) == data

@@ -3,7 +3,7 @@ import numpy as np
 from stegokit.coding import ldpc, min_sum
 
 
-def test_each_bit_hears_the_weakest_of_the_others(rng):
+def test_each_message_is_the_scaled_minimum_of_the_other_bits(rng):
     incoming = rng.integers(-9, 10, size=(6, 200, 3), dtype=np.int8)
     belief, message = min_sum.update(incoming.copy())
     for bit in range(len(incoming)):
@@ -13,12 +13,12 @@ def test_each_bit_hears_the_weakest_of_the_others(rng):
     assert np.array_equal(belief, incoming + message)
 
 
-def test_sum_product_takes_only_what_the_quick_pass_leaves(rng, monkeypatch):
+def test_sum_product_takes_only_what_min_sum_leaves(rng, monkeypatch):
     calls, slow = [], ldpc._sum_product
     monkeypatch.setattr(ldpc, "_sum_product", lambda incoming: calls.append(1) or slow(incoming))
     data = rng.bytes(4000)
     signs = 1 - 2 * ldpc.encode(data, 64_000).astype(np.float32)
     for deviation, needed in ((0.7, False), (0.88, True)):
-        soft = 2 * (signs + deviation * rng.standard_normal(len(signs), np.float32)) / deviation**2
-        assert ldpc.decode(soft, len(data)) == data
+        llrs = 2 * (signs + deviation * rng.standard_normal(len(signs), np.float32)) / deviation**2
+        assert ldpc.decode(llrs, len(data)) == data
         assert bool(calls) == needed

@@ -15,6 +15,6 @@ def test_the_differentiable_jpeg_is_close_to_the_real_one(photo, quality):
 
 def test_gradients_pass_through_the_whole_channel(photo):
     picture = as_batch([photo[:64, :64]]).requires_grad_()
-    worn = channel.noise(channel.blur(channel.resize(picture, 0.5), 0.3), 1)
-    channel.real_codec(channel.jpeg(worn, 50), "WEBP", 75).sum().backward()
+    degraded = channel.noise(channel.blur(channel.resize(picture, 0.5), 0.3), 1)
+    channel.real_codec(channel.jpeg(degraded, 50), "WEBP", 75).sum().backward()
     assert torch.isclose(picture.grad.sum(), torch.tensor(3.0 * 32 * 32), rtol=0.01)

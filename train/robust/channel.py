@@ -1,4 +1,4 @@
-"""A differentiable stand-in for being sent. Pictures are RGB floats from 0 to 255."""
+"""Differentiable distortions that model what apps do. Pictures are RGB floats from 0 to 255."""
 
 import io
 from functools import cache
@@ -10,7 +10,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from torch import Tensor
 from torch.nn import functional
 
-from stegokit.carriers.robust.spectrum import LUMA, cosines
+from stegokit.carriers.robust.spectrum import LUMA, dct_matrix
 from stegokit.media.distortions import recompress
 from stegokit.train.images import as_batch, as_pixels
 from stegokit.train.rounding import straight_through, to_8_bits
@@ -20,18 +20,18 @@ _TO_YCBCR = torch.from_numpy(
     np.stack([LUMA, (np.eye(3)[2] - LUMA) / 1.772, (np.eye(3)[0] - LUMA) / 1.402])
 ).float()
 _TO_RGB = _TO_YCBCR.inverse()
-_BLOCK_DCT = torch.from_numpy(cosines(8, 8)) / 8**0.5
+_BLOCK_DCT = torch.from_numpy(dct_matrix(8, 8)) / 8**0.5
 
 
-def random_damage(stego: Tensor) -> list[Tensor]:
-    """WebP, which erases the most, gets half of the batch."""
+def random_distortions(stego: Tensor) -> list[Tensor]:
+    """Distort each part of a batch differently. WebP, which removes the most signal, gets half."""
     first, second, third, fourth = stego.tensor_split(4)
     quality, size, softness, grain = torch.rand(4).tolist()
-    worn = noise(blur(resize(fourth, 0.5 + 0.4 * size), 0.5 * softness), 2 * grain)
+    degraded = noise(blur(resize(fourth, 0.5 + 0.4 * size), 0.5 * softness), 2 * grain)
     return [
         real_codec(torch.cat([first, second]), "WEBP", round(70 + 10 * quality)),
         jpeg(third, round(35 + 45 * quality)),
-        jpeg(worn, round(95 - 20 * size)),
+        jpeg(degraded, round(95 - 20 * size)),
     ]
 
 
@@ -48,7 +48,7 @@ def jpeg(picture: Tensor, quality: int) -> Tensor:
 
 
 def real_codec(picture: Tensor, format: str, quality: int) -> Tensor:
-    """Pillow's codec forwards, and the identity backwards."""
+    """Pillow's codec, with a straight-through (identity) gradient."""
     decoded = as_batch([recompress(pixels, format, quality) for pixels in as_pixels(picture)])
     return straight_through(picture, decoded.to(picture))
 
@@ -81,7 +81,7 @@ def _quantise_blocks(planes: Tensor, steps: Tensor) -> Tensor:
 
 @cache
 def _quantisation_tables(quality: int) -> Tensor:
-    """The very tables that Pillow's codec uses."""
+    """The luma and chroma tables that Pillow's encoder uses at this quality."""
     file = io.BytesIO()
     Image.new("RGB", (8, 8)).save(file, "JPEG", quality=quality)
     return torch.tensor(list(JpegImageFile(io.BytesIO(file.getvalue())).quantization.values()))

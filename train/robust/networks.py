@@ -1,6 +1,6 @@
-"""CLPSTNet's trunks around a fixed lattice. Both work on luma thumbnails, from 0 to 255.
+"""CLPSTNet's trunks around fixed QIM. Both work on luma thumbnails, from 0 to 255.
 
-Untrained, they leave the fixed transform as it is.
+Untrained, they reduce to plain distortion-compensated QIM.
 """
 
 import torch
@@ -10,11 +10,11 @@ from torch.nn import functional
 from stegokit.train.clpstnet.blocks import detail
 from stegokit.train.clpstnet.trunks import DecoderShape, EncoderShape, EncoderTrunk, decoder_trunk
 
-COMPENSATION = 0.85  # going only part of the way to the lattice buys a larger step for the same distortion
+COMPENSATION = 0.85  # moving only part of the way to the lattice allows a larger step at equal distortion
 
 
 class RobustEncoder(nn.Module):
-    """Turns the `wanted` move to the lattice into the change to make, stronger here and weaker there."""
+    """Scales `wanted`, the full QIM change, by a gain for each pixel, and adds a residual."""
 
     def __init__(self, shape: EncoderShape) -> None:
         super().__init__()
@@ -22,27 +22,29 @@ class RobustEncoder(nn.Module):
 
     def forward(self, cover: Tensor, wanted: Tensor) -> Tensor:
         gain, extra = (
-            self.trunk(torch.cat([detail(cover), _ripple(cover) / 4, wanted / 2], 1)).float().split(1, 1)
+            self.trunk(torch.cat([detail(cover), _faint_detail(cover) / 4, wanted / 2], 1))
+            .float()
+            .split(1, 1)
         )
         change: Tensor = wanted * (COMPENSATION + gain) + extra
         return change
 
 
 class RobustDecoder(nn.Module):
-    """Returns what to add to a received thumbnail to restore the ripples that a codec smoothed away."""
+    """Returns a residual that restores the faint detail which compression removed from a thumbnail."""
 
     def __init__(self, shape: DecoderShape) -> None:
         super().__init__()
         self.trunk = decoder_trunk(2, 2, shape)
 
     def forward(self, stego: Tensor) -> Tensor:
-        ripple = _ripple(stego)
-        gain, extra = self.trunk(torch.cat([detail(stego), ripple / 4], 1)).float().split(1, 1)
-        repair: Tensor = gain * ripple + extra
-        return repair
+        faint = _faint_detail(stego)
+        gain, extra = self.trunk(torch.cat([detail(stego), faint / 4], 1)).float().split(1, 1)
+        residual: Tensor = gain * faint + extra
+        return residual
 
 
-def _ripple(picture: Tensor) -> Tensor:
-    """Faint detail on the scale of the message. Real edges saturate."""
+def _faint_detail(picture: Tensor) -> Tensor:
+    """A high-pass filter that keeps detail as faint as the message, and saturates at real edges."""
     surroundings = functional.avg_pool2d(picture, 7, 1, 3, count_include_pad=False)
     return 4 * torch.tanh((picture - surroundings) / 4)

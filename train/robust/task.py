@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stegokit.carriers.robust.lattice import displacement
-from stegokit.carriers.robust.spectrum import rising_order, with_headroom
+from stegokit.carriers.robust.qim import embedding_delta
+from stegokit.carriers.robust.spectrum import frequency_order, with_headroom
 from stegokit.media.distortions import rescale
 from stegokit.media.pictures import Pixels
 from stegokit.train.clpstnet.cover_task import CoverTask, comparison
@@ -16,13 +16,13 @@ from stegokit.train.images import load_images, random_crops
 from stegokit.train.robust import channel
 from stegokit.train.robust.networks import RobustDecoder, RobustEncoder
 from stegokit.train.robust.recipe import RobustRecipe
-from stegokit.train.robust.spectra import analyse, luma_of, receive, synthesise, unblurred
+from stegokit.train.robust.spectra import analyse, deblur, luma_of, receive, synthesise
 from stegokit.train.rounding import to_8_bits
 from stegokit.train.task import Batch, Loss
 
-# Pixels to a thumbnail pixel, down and across: mostly those of a 768x512 photograph.
+# Picture pixels per thumbnail pixel, down and across: mostly those of a 768x512 photograph.
 _SCALES = ((2.7, 4.0), (4.0, 2.7), (2.7, 4.0), (2.7, 2.7), (3.3, 4.7))
-_SURENESS = 3.5  # the soft bit of a value that lies on its lattice
+_MAX_LLR = 3.5  # the LLR of a value exactly on a lattice point
 
 
 class RobustTask(CoverTask):
@@ -32,17 +32,17 @@ class RobustTask(CoverTask):
         super().__init__(recipe, RobustEncoder(recipe.encoder), RobustDecoder(recipe.decoder), channels=1)
 
     def load_data(self, source: Path) -> None:
-        self._reach = _pixels(self.recipe.crop, max(map(max, _SCALES)))
-        self.photos = load_images(source, min_side=self._reach)
-        # Codecs erase most from smooth pictures, and enlarging makes more of those.
+        self._crop_pixels = _pixels(self.recipe.crop, max(map(max, _SCALES)))
+        self.photos = load_images(source, min_side=self._crop_pixels)
+        # Compression removes the most signal from smooth pictures, so add enlarged, smoother ones.
         self.photos.train.extend([rescale(photo[:256, :256], 2) for photo in self.photos.train[::2]])
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        load = rng.choice((1, 1, 1, 0.6, 0.3))
-        return self._draw(self.photos.train, self.recipe.batch_size, _SCALES[step % len(_SCALES)], load, rng)
+        fill = rng.choice((1, 1, 1, 0.6, 0.3))
+        return self._draw(self.photos.train, self.recipe.batch_size, _SCALES[step % len(_SCALES)], fill, rng)
 
     def forward(self, batch: Batch, step: int) -> Loss:
-        cover, stego, loss = self._round_trip(batch, channel.random_damage)
+        cover, stego, loss = self._round_trip(batch, channel.random_distortions)
         loss.total = loss.total + self.contest(cover, stego, step)
         return loss
 
@@ -69,21 +69,21 @@ class RobustTask(CoverTask):
         photos: Sequence[Pixels],
         count: int,
         scale: tuple[float, float],
-        load: float,
+        fill: float,
         rng: np.random.Generator,
     ) -> Batch:
         recipe = self.recipe
         height, width = (_pixels(recipe.crop, each) for each in scale)
-        crops = random_crops(photos, count, self._reach, rng)[..., :height, :width]
+        crops = random_crops(photos, count, self._crop_pixels, rng)[..., :height, :width]
         exposure = torch.from_numpy(rng.choice((1, 1, 1, 1, 1, 1.5), (count, 1, 1, 1)))
         cover = torch.from_numpy(with_headroom((crops * exposure).clamp(max=255).byte().numpy())).float()
-        used = load * recipe.coefficients
-        band = rising_order(recipe.crop)[4 : 4 + round(used * (recipe.crop / recipe.side) ** 2)]
+        used = fill * recipe.coefficients
+        band = frequency_order(recipe.crop)[4 : 4 + round(used * (recipe.crop / recipe.side) ** 2)]
         step = (recipe.energy / used) ** 0.5
         bits = rng.integers(2, size=(count, len(band)), dtype=np.uint8)
         dither = rng.random(bits.shape, np.float32)
         wanted = np.zeros((count, recipe.crop**2), np.float32)
-        wanted[:, band] = displacement(
+        wanted[:, band] = embedding_delta(
             analyse(luma_of(cover), recipe.crop).flatten(1).numpy()[:, band], bits, dither, step
         )
         arrays = {"wanted": wanted, "band": band, "bits": 1 - 2 * bits.astype(np.float32), "dither": dither}
@@ -108,9 +108,9 @@ class RobustTask(CoverTask):
             stego = to_8_bits(cover + synthesise(analyse(change, side), *cover.shape[2:]))
             received = torch.cat([receive(part, side) for part in send(stego)])
             received = received + analyse(self.model["decoder"](synthesise(received, side, side)), side)
-            values = unblurred(received.flatten(1)[:, band], (spectrum.flatten(1) + batch["wanted"])[:, band])
-            soft = _SURENESS * torch.cos(2 * torch.pi * (values / batch["step"] - batch["dither"]))
-        return thumbnail, thumbnail + change, self.score(thumbnail, thumbnail + change, soft, batch["bits"])
+            values = deblur(received.flatten(1)[:, band], (spectrum.flatten(1) + batch["wanted"])[:, band])
+            llrs = _MAX_LLR * torch.cos(2 * torch.pi * (values / batch["step"] - batch["dither"]))
+        return thumbnail, thumbnail + change, self.score(thumbnail, thumbnail + change, llrs, batch["bits"])
 
 
 def _saved_as(format: str, quality: int) -> Callable[[Tensor], list[Tensor]]:

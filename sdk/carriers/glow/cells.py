@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stegokit.arrays import Bits, Floats
 from stegokit.carriers.glow import normal
 from stegokit.carriers.glow.normal import Words
-from stegokit.coding.ldpc import SoftBits
+from stegokit.coding.ldpc import Llrs
 
 # How far another engine may move the end of an interval, in probability. It bounds every soft bit.
 _ENGINE_DOUBT = np.float32(2e-5)
@@ -51,7 +51,7 @@ class Slots:
             np.uint8
         )
 
-    def read(self, lower: Floats, upper: Floats) -> SoftBits:
+    def read(self, lower: Floats, upper: Floats) -> Llrs:
         """Soft bits, knowing only that each latent lay between its `lower` and `upper` bound."""
         start, end = normal.cdf(lower.take(self.places)), normal.cdf(upper.take(self.places))
         return np.concatenate(
@@ -70,11 +70,11 @@ def to_latents(words: Words) -> Floats:
     return normal.quantile(binary)
 
 
-def _soft_bits(start: Floats, end: Floats, planes: NDArray[np.uint8]) -> SoftBits:
+def _soft_bits(start: Floats, end: Floats, planes: NDArray[np.uint8]) -> Llrs:
     # A Gray bit is a square wave in probability, so its balance over an interval is a triangle wave's rise.
     cycles = (np.uint8(1) << planes).astype(np.float32) / 2
     first, last = start * cycles - np.float32(0.25), end * cycles - np.float32(0.25)
     balance = np.abs(first - np.rint(first)) - np.abs(last - np.rint(last))
     total = np.abs(last - first) + _ENGINE_DOUBT * cycles
-    soft: SoftBits = np.log((total + balance) / (total - balance))
+    soft: Llrs = np.log((total + balance) / (total - balance))
     return soft

@@ -23,7 +23,7 @@ from stegokit.carriers.glow.settings import GlowSettings, Size, parse_size
 from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.spec import CarrierSpec, Option
 from stegokit.coding import ldpc
-from stegokit.coding.ldpc import SoftBits
+from stegokit.coding.ldpc import Llrs
 from stegokit.crypto.compression import Payload
 from stegokit.crypto.frames import HEADER_BITS, Frame
 from stegokit.crypto.keys import Key, require_sending_key
@@ -206,7 +206,7 @@ def _header_plan(key: Key, thumbnail: Pixels, depths: Depths) -> tuple[Coordinat
     return layout.header_places(depths, stream), stream.bits(HEADER_SLOTS)
 
 
-def _weakened(soft: SoftBits, key: Key) -> SoftBits:
+def _weakened(soft: Llrs, key: Key) -> Llrs:
     soft[Keystream(key, CARRIER, b"margin").spread(-(-len(soft) // _MARGIN), len(soft))] = 0
     return soft
 

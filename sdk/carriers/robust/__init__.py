@@ -1,1 +1,1 @@
-"""A short message in a photograph, which survives compression and resizing."""
+"""A short message in a photograph, that survives lossy compression and resizing."""

@@ -1,4 +1,4 @@
-"""Which of a spectrum's coefficients carry the robust header and body, and how each is written and read."""
+"""Which DCT coefficients carry the header and the body, and how each is embedded and read."""
 
 import math
 
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from stegokit.arrays import Bits, Floats
-from stegokit.carriers.robust import lattice
-from stegokit.carriers.robust.spectrum import cosines, rising_order
+from stegokit.carriers.robust import qim
+from stegokit.carriers.robust.spectrum import dct_matrix, frequency_order
 from stegokit.coding import ldpc
 from stegokit.crypto.frames import HEADER_BITS, Frame, as_signs
 from stegokit.crypto.keys import Key
@@ -18,20 +18,20 @@ from stegokit.runtime.manifest import Record
 
 CARRIER = "clpstnet-robust"
 HEADER_VALUES = 512
-HEADER_STEP = 1.25  # over the body's, since the step must be found from these few values
-HEADER_COST = HEADER_VALUES * HEADER_STEP**2  # in body values of the same energy
-LEAST_BODY_VALUES = 1024
+HEADER_STEP = 1.25  # times the body's step: the receiver must find the step from these few values
+HEADER_COST = HEADER_VALUES * HEADER_STEP**2  # body values that would cause the same distortion
+MIN_BODY_VALUES = 1024
 MAX_SIDE = 2**15
-MAX_STRENGTH = 2.5  # times the usual step, for a cover that codecs treat badly
+MAX_STRENGTH = 2.5  # times the usual step, for a cover that JPEG and WebP distort badly
 
-_SKIPPED = 96  # the lowest coefficients are so large that the slightest change of tone swamps them
-_BLURS = np.linspace(-0.15, 0.6, 51, dtype=np.float32)  # ln of the gain that the highest frequency needs
+_SKIPPED = 96  # the lowest coefficients are so large that a slight tone change moves them by a step
+_BLURS = np.linspace(-0.15, 0.6, 51, dtype=np.float32)  # candidate ln(gain) at the highest frequency
 
 
 class RobustSettings(Record):
     side: int = Field(ge=96, le=512)  # of the thumbnail
-    coefficients: int = Field(ge=LEAST_BODY_VALUES)  # that the body of a full message takes
-    energy: float = Field(gt=1, lt=1e9)  # the sum of squared steps
+    coefficients: int = Field(ge=MIN_BODY_VALUES)  # used by the body of a full-length message
+    energy: float = Field(gt=1, lt=1e9)  # the distortion budget: the sum of squared quantisation steps
     code_rate: float = Field(ge=ldpc.MIN_RATE, le=ldpc.MAX_RATE)
 
     @model_validator(mode="after")
@@ -42,29 +42,33 @@ class RobustSettings(Record):
 
     def body_values(self, frame: Frame) -> int:
         """A shorter message takes fewer and lower frequencies, and gives each a larger step."""
-        return max(LEAST_BODY_VALUES, frame.coded_bits(self.code_rate))
+        return max(MIN_BODY_VALUES, frame.coded_bits(self.code_rate))
 
     def step(self, body_values: int) -> float:
+        """The quantisation step that spends the distortion budget on a body of this length."""
         return math.sqrt(self.energy / (HEADER_COST + body_values))
 
     @property
     def step_range(self) -> tuple[float, float]:
-        """What a receiver searches: every step that a sender uses, and a change of contrast beyond."""
-        return 0.6 * self.step(self.coefficients), 1.25 * MAX_STRENGTH * self.step(LEAST_BODY_VALUES)
+        """The steps that a receiver searches: all that a sender uses, widened for contrast changes."""
+        return 0.6 * self.step(self.coefficients), 1.25 * MAX_STRENGTH * self.step(MIN_BODY_VALUES)
 
     def band(self, body_values: int) -> NDArray[np.intp]:
-        """The header's coefficients, then the body's.
+        """Indices into a flattened spectrum: the header's coefficients, then the body's.
 
-        The body takes the lowest ones, which clipping upsets most, because its longer code can bear that.
+        Clipping disturbs the lowest frequencies most, so they go to the body, whose code is longer.
         """
-        order = rising_order(self.side)[_SKIPPED:]
-        low, header, high = np.split(order, [LEAST_BODY_VALUES, LEAST_BODY_VALUES + HEADER_VALUES])
+        order = frequency_order(self.side)[_SKIPPED:]
+        low, header, high = np.split(order, [MIN_BODY_VALUES, MIN_BODY_VALUES + HEADER_VALUES])
         return np.concatenate([header, low, high])[: HEADER_VALUES + body_values]
 
 
 class HeaderBand:
-    """The header's dither cannot depend on the nonce inside it, so every carrier under a key has the same
-    lattice here. A keyed rotation keeps that lattice out of sight."""
+    """Embeds and reads the header.
+
+    Its dither cannot depend on the nonce inside it, so all carriers under a key share one lattice. A keyed
+    orthogonal transform (signs, permutation, DCT) hides that lattice from anyone without the key.
+    """
 
     def __init__(self, key: Key) -> None:
         self.key, stream = key, Keystream(key, CARRIER, b"header band")
@@ -73,56 +77,61 @@ class HeaderBand:
         self._dither = stream.uniform(HEADER_VALUES).astype(np.float32)
 
     def rotated(self, values: Floats) -> Floats:
-        """Along the last axis."""
+        """Apply the keyed transform along the last axis."""
         placed = np.empty_like(values)
         placed[..., self._columns] = values * self._signs
-        return np.asarray(placed @ cosines(HEADER_VALUES, HEADER_VALUES).T)
+        return np.asarray(placed @ dct_matrix(HEADER_VALUES, HEADER_VALUES).T)
 
-    def displacement(self, values: Floats, header: bytes, body_step: float) -> Floats:
+    def embedding_delta(self, values: Floats, header: bytes, body_step: float) -> Floats:
+        """What to add to the header's coefficients to embed `header`."""
         bits = ldpc.encode(header, HEADER_VALUES)
-        moves = lattice.displacement(self.rotated(values), bits, self._dither, HEADER_STEP * body_step)
-        return np.asarray((moves @ cosines(HEADER_VALUES, HEADER_VALUES))[self._columns] * self._signs)
+        delta = qim.embedding_delta(self.rotated(values), bits, self._dither, HEADER_STEP * body_step)
+        return np.asarray((delta @ dct_matrix(HEADER_VALUES, HEADER_VALUES))[self._columns] * self._signs)
 
-    def find_step(self, values: Floats, least: float, most: float) -> tuple[float, float]:
-        """The body's step as it arrives, and how well the header lines up with it."""
-        step, fit = lattice.find_step(
-            self.rotated(values), self._dither, HEADER_STEP * least, HEADER_STEP * most
+    def find_step(self, values: Floats, min_step: float, max_step: float) -> tuple[float, float]:
+        """Estimate the body's step as received, and return it with the header's lattice fit."""
+        step, fit = qim.find_step(
+            self.rotated(values), self._dither, HEADER_STEP * min_step, HEADER_STEP * max_step
         )
         return step / HEADER_STEP, fit
 
-    def best_row(self, rows: Floats, least: float, most: float) -> int:
-        return lattice.best_row(self.rotated(rows), self._dither, HEADER_STEP * least, HEADER_STEP * most)
+    def best_row(self, rows: Floats, min_step: float, max_step: float) -> int:
+        return qim.best_row(self.rotated(rows), self._dither, HEADER_STEP * min_step, HEADER_STEP * max_step)
 
     def read(self, values: Floats, body_step: float) -> bytes:
-        turns = self.rotated(values) / np.float32(HEADER_STEP * body_step) - self._dither
-        header = ldpc.decode(lattice.soft_bits(turns), HEADER_BITS // 8)
+        """Return the encrypted header block, or raise `NoMessageError`."""
+        phases = self.rotated(values) / np.float32(HEADER_STEP * body_step) - self._dither
+        header = ldpc.decode(qim.llrs(phases), HEADER_BITS // 8)
         if header is None:
             raise NoMessageError
         return header
 
 
 class BodyBand:
+    """Embeds and reads the body, with a dither and an interleaver that are fresh for each frame."""
+
     def __init__(self, frame: Frame, count: int) -> None:
         self._dither = frame.keystream("dither").uniform(count).astype(np.float32)
         self._order = frame.keystream("order").permutation(count)
 
-    def displacement(self, values: Floats, bits: Bits, step: float) -> Floats:
+    def embedding_delta(self, values: Floats, bits: Bits, step: float) -> Floats:
+        """What to add to the body's coefficients to embed `bits`."""
         scattered = np.empty_like(bits)
         scattered[self._order] = bits
-        return lattice.displacement(values, scattered, self._dither, step)
+        return qim.embedding_delta(values, scattered, self._dither, step)
 
-    def soft_bits(self, values: Floats, step: float, sharpness: Floats) -> Floats:
-        """`sharpness` is each value's squared frequency, from 0 where `step` was found to about 1.
+    def llrs(self, values: Floats, step: float, frequencies: Floats) -> Floats:
+        """Return each coded bit's LLR. `frequencies` is squared frequency, from 0 at the header to about 1.
 
-        The large, low values first settle the step more finely than the header could. Then comes a search
-        for how much resizing has dimmed the high ones, which depends on the filter.
+        The large low-frequency values refine the header's estimate of the step. A second search then finds
+        how much a resizing filter attenuated the high frequencies.
         """
-        low = slice(2 * LEAST_BODY_VALUES)
+        low = slice(2 * MIN_BODY_VALUES)
         steps = values / np.float32(
-            lattice.find_step(values[low], self._dither[low], 0.97 * step, 1.03 * step)[0]
+            qim.find_step(values[low], self._dither[low], 0.97 * step, 1.03 * step)[0]
         )
-        candidates = steps * np.exp(_BLURS[:, None] * sharpness) - self._dither
-        best = lattice.alignment(candidates).argmax()
-        # Whatever gain error is left grows with the coefficient.
-        doubt = steps * (0.002 + 0.1 * np.abs(_BLURS[best] * sharpness))
-        return lattice.soft_bits(candidates[best], doubt)[self._order]
+        candidates = steps * np.exp(_BLURS[:, None] * frequencies) - self._dither
+        best = qim.lattice_fit(candidates).argmax()
+        # The remaining gain error acts as noise in proportion to the coefficient.
+        extra_noise = steps * (0.002 + 0.1 * np.abs(_BLURS[best] * frequencies))
+        return qim.llrs(candidates[best], extra_noise)[self._order]

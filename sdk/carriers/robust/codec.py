@@ -21,7 +21,7 @@ from stegokit.carriers.robust.bands import (
     HeaderBand,
     RobustSettings,
 )
-from stegokit.carriers.robust.reception import Reception
+from stegokit.carriers.robust.qim_decoder import QimDecoder
 from stegokit.carriers.robust.windows import CENTRE, CENTRE_BYTES, WHOLE, Window
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.compression import Payload
@@ -36,10 +36,10 @@ from stegokit.parallel import in_threads
 
 LEAST_SIDE = 256
 FULL_SIZE = (768, 512)  # the cover that capacity is calibrated on; larger ones hold no more
-_TRIALS = (("JPEG", 50), ("WEBP", 75))
-_TRIAL_SIDE = 1024  # a larger carrier is tried as an app might shrink it, which is also quicker
+_SELF_CHECKS = (("JPEG", 50), ("WEBP", 75))
+_SELF_CHECK_SIDE = 1024  # a larger carrier is shrunk for the self-check, as an app might; it is also quicker
 _HEADROOMS = (spectrum.HEADROOM, 12)  # the second is for drawings in saturated colours, which clip too much
-_STRENGTH_SLOPE = 1.4  # growth of ln(step) for each unit of shortfall
+_STRENGTH_SLOPE = 1.4  # increase in ln(step) for each unit of missing margin
 
 
 class RobustCodec(CoverCodec):
@@ -59,20 +59,20 @@ class RobustCodec(CoverCodec):
 
     def _capacity(self, cover: Source, output: Output) -> int:
         picture, settings = cover.picture, self.settings
-        if _unfitness(picture):
+        if _cover_error(picture):
             return 0
-        # A codec's noise rises as the area falls. A third of that is met by strength, and the rest by length.
-        affordable = (HEADER_COST + settings.coefficients) * _area_share(picture) ** (2 / 3)
+        # Compression noise grows as the area shrinks. A larger step pays for a third, fewer bits the rest.
+        affordable = (HEADER_COST + settings.coefficients) * _area_fraction(picture) ** (2 / 3)
         return message_room(round(affordable - HEADER_COST), settings.code_rate)
 
     def _embed(self, request: Request) -> StegoImage:
-        """Hide `message`, as strongly as trials with real codecs show that this cover needs."""
+        """Raise the strength until the message survives a self-check through real JPEG and WebP."""
         picture, key, message = request.cover.picture, request.key, request.message
-        if error := _unfitness(picture):
+        if error := _cover_error(picture):
             raise error
         payload = request.payload(capacity := self._capacity(request.cover, request.output))
         for attempt, stego in enumerate(self._attempts(picture, payload, key), 1):
-            if stego is not None and self._holds(stego, HeaderBand(key), message):
+            if stego is not None and self._reads_back(stego, HeaderBand(key), message):
                 check = partial(self._check_file, key, message)
                 diagnostics = Diagnostics(attempt, fill=len(payload.data) / max(1, capacity))
                 return StegoImage(
@@ -86,7 +86,7 @@ class RobustCodec(CoverCodec):
     def extract(self, carrier: ImageSource, key: Key, *, search_crops: bool = True) -> bytes:
         """Return the exact message, or raise `NoMessageError`. The picture may be of any size.
 
-        The search for a crop is the slow part of finding nothing.
+        `search_crops=False` skips the crop search, which takes most of the time when there is no message.
         """
         return super().extract(carrier, key) if search_crops else self.read(Source.of(carrier), key)
 
@@ -103,75 +103,77 @@ class RobustCodec(CoverCodec):
         if self.rules_out(source):
             return False
         sketch = spectrum.sketch(source.picture.colour, self.settings.side)
-        return Reception(self.settings, HeaderBand(key), sketch, source.picture.size).has_header(
+        return QimDecoder(self.settings, HeaderBand(key), sketch, source.picture.size).has_header(
             search_crops=True
         )
 
     def _attempts(self, picture: Picture, payload: Payload, key: Key) -> Iterator[Pixels | None]:
-        """Ever stronger carriers, with None for each that the trial codecs spoil."""
+        """Yield carriers of increasing strength, with None for each that fails the self-check."""
         # The centre has less area, so only a message with strength to spare goes there.
-        window = CENTRE if len(payload.data) <= CENTRE_BYTES and _area_share(picture) >= 0.5 else WHOLE
+        window = CENTRE if len(payload.data) <= CENTRE_BYTES and _area_fraction(picture) >= 0.5 else WHOLE
         frame, header = Frame.fresh(key, CARRIER, payload), HeaderBand(key)
         bits = frame.encode(payload, self.settings.body_values(frame))
         band = self.settings.band(round((HEADER_VALUES + len(bits)) / window.area) - HEADER_VALUES)
         for headroom in _HEADROOMS:
             pixels = spectrum.with_headroom(picture.colour, headroom)
             original = spectrum.analyse(pixels, self.settings.side)
-            strength = _area_share(picture) ** (-1 / 6)
+            strength = _area_fraction(picture) ** (-1 / 6)
             while True:
                 step = strength * self.settings.step(len(bits))
                 change = self._change(original, window, header, frame, bits, step)
-                stego = spectrum.impose(pixels, original, change, band)
-                shortfall = self._shortfall(stego, window, header, frame, bits)
-                yield stego if shortfall <= 0 else None
+                stego = spectrum.add_dct_delta(pixels, original, change, band)
+                margin_deficit = self._margin_deficit(stego, window, header, frame, bits)
+                yield stego if margin_deficit <= 0 else None
                 if strength == MAX_STRENGTH:
                     break
-                strength = min(MAX_STRENGTH, strength * math.exp(0.03 + _STRENGTH_SLOPE * max(0, shortfall)))
+                strength = min(
+                    MAX_STRENGTH, strength * math.exp(0.03 + _STRENGTH_SLOPE * max(0, margin_deficit))
+                )
 
     def _change(
         self, original: Floats, window: Window, header: HeaderBand, frame: Frame, bits: Bits, step: float
     ) -> Floats:
         of_header, of_body = np.split(self.settings.band(len(bits)), [HEADER_VALUES])
         values, wanted = window.read(original).ravel(), np.zeros_like(original)
-        wanted.ravel()[of_header] = header.displacement(values[of_header], frame.header, step)
-        wanted.ravel()[of_body] = BodyBand(frame, len(bits)).displacement(values[of_body], bits, step)
+        wanted.ravel()[of_header] = header.embedding_delta(values[of_header], frame.header, step)
+        wanted.ravel()[of_body] = BodyBand(frame, len(bits)).embedding_delta(values[of_body], bits, step)
         return self._run("encoder", cover=original, wanted=window.write(wanted))
 
-    def _shortfall(
+    def _margin_deficit(
         self, stego: Pixels, window: Window, header: HeaderBand, frame: Frame, bits: Bits
     ) -> float:
-        pixels = shrink_to(stego, _TRIAL_SIDE)
+        pixels = shrink_to(stego, _SELF_CHECK_SIDE)
 
         def after(trial: tuple[str, int]) -> float:
-            return self._receive(recompress(pixels, *trial), header).shortfall(window, frame, bits)
+            return self._receive(recompress(pixels, *trial), header).margin_deficit(window, frame, bits)
 
-        return max(in_threads(after, _TRIALS, self.threads))
+        return max(in_threads(after, _SELF_CHECKS, self.threads))
 
-    def _receive(self, pixels: Pixels, header: HeaderBand) -> Reception:
+    def _receive(self, pixels: Pixels, header: HeaderBand) -> QimDecoder:
         received = spectrum.analyse(pixels, self.settings.side, unclip=True)
-        return Reception(
+        return QimDecoder(
             self.settings, header, received + self._run("decoder", stego=received), Picture(pixels).size
         )
 
     def _run(self, graph: str, **spectra: Floats) -> Floats:
-        """The networks see thumbnails, and all else here works on spectra."""
+        """Run a network, converting spectra to the thumbnails that it takes, and its output back."""
         inputs = {name: spectrum.to_thumbnail(each)[None, None] for name, each in spectra.items()}
         (output,) = self.engine.run(graph, inputs).values()
         return spectrum.from_thumbnail(output[0, 0])
 
-    def _holds(self, pixels: Pixels, header: HeaderBand, message: bytes) -> bool:
+    def _reads_back(self, pixels: Pixels, header: HeaderBand, message: bytes) -> bool:
         with suppress(NoMessageError):
             return self._receive(pixels, header).read() == bytes(message)
         return False
 
     def _check_file(self, key: Key, message: bytes, file: bytes) -> None:
-        if not self._holds(read_picture(file).colour, HeaderBand(key), message):
+        if not self._reads_back(read_picture(file).colour, HeaderBand(key), message):
             raise CapacityError(
                 "The message did not survive saving in this format: save as PNG, or shorten it."
             )
 
 
-def _unfitness(picture: Picture) -> StegoError | None:
+def _cover_error(picture: Picture) -> StegoError | None:
     width, height = picture.size
     if min(width, height) < LEAST_SIDE:
         return CapacityError(
@@ -187,6 +189,6 @@ def _unfitness(picture: Picture) -> StegoError | None:
     return None
 
 
-def _area_share(picture: Picture) -> float:
-    """A panorama counts only as far as its short side can hold the band."""
+def _area_fraction(picture: Picture) -> float:
+    """Area as a fraction of `FULL_SIZE`. A panorama is limited by its short side."""
     return min(1.0, min(math.prod(picture.size), 1.5 * min(picture.size) ** 2) / math.prod(FULL_SIZE))

@@ -14,89 +14,91 @@ from stegokit.arrays import Floats
 from stegokit.media.pictures import Pixels
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-HEADROOM = 2  # levels
+HEADROOM = 2  # grey levels kept free at black and white
 _STRIP_PIXELS = 2**16
-_SKETCH_ROWS = 256  # the fewest that keep fine texture from folding into the header's frequencies
-_SKETCH_FREQUENCIES = 128  # the centre's header draws on more than its own
-_OVERSHOOT = 2.4  # fitted to JPEG and WebP on overexposed training photographs
+_SKETCH_ROWS = 256  # the fewest that keep fine texture from aliasing into the header's frequencies
+_SKETCH_FREQUENCIES = 128  # the centre window's header depends on frequencies above its own
+_OVERSHOOT = 2.4  # of clipped ringing; fitted to JPEG and WebP on overexposed training photographs
 _CORRECTIONS = 4
-_CLOSE_ENOUGH = 0.1  # of the change's own size
+_TOLERANCE = 0.1  # stop correcting when the error is this fraction of the change's norm
 
 
 @lru_cache(maxsize=8)
-def cosines(side: int, length: int) -> Floats:
+def dct_matrix(side: int, length: int) -> Floats:
     """The first `side` DCT-II vectors over `length` samples, with a mean square of 1. Any extra are 0."""
-    basis = waves(side, (np.arange(length) + 0.5) / length)
+    basis = dct_basis(side, (np.arange(length) + 0.5) / length)
     basis[length:] = 0
     return basis
 
 
-def waves(count: int, places: NDArray[np.floating[Any]]) -> Floats:
-    """The same vectors at any places, given as shares of the length, and at the places' own precision."""
-    values = np.cos(np.outer(np.arange(count, dtype=places.dtype), np.pi * places))
+def dct_basis(count: int, positions: NDArray[np.floating[Any]]) -> Floats:
+    """The first `count` DCT-II basis functions at `positions` from 0 to 1, computed in their dtype."""
+    values = np.cos(np.outer(np.arange(count, dtype=positions.dtype), np.pi * positions))
     values[1:] *= 2**0.5
     return values.astype(np.float32, copy=False)
 
 
 @cache
-def rising_order(side: int) -> NDArray[np.intp]:
+def frequency_order(side: int) -> NDArray[np.intp]:
     """A flattened spectrum's indices from the lowest frequency up. Ties go by index."""
     squares = np.arange(side) ** 2
     return np.argsort((squares[:, None] + squares).ravel(), kind="stable")
 
 
 def analyse(pixels: Pixels, side: int, *, unclip: bool = False) -> Floats:
-    """With `unclip`, first guess what a codec's ringing lost beyond black and white."""
+    """Return the spectrum. With `unclip`, first estimate compression ringing that 0 and 255 clipped."""
     height, width, _ = pixels.shape
     rows = [
-        _across(_unclipped(pixels, strip) if unclip else pixels[strip], side) for strip in _strips(pixels)
+        _row_dct(_unclipped(pixels, strip) if unclip else pixels[strip], side) for strip in _strips(pixels)
     ]
-    return np.asarray(cosines(side, height) @ np.concatenate(rows) * side / (height * width), np.float32)
+    return np.asarray(dct_matrix(side, height) @ np.concatenate(rows) * side / (height * width), np.float32)
 
 
 def sketch(pixels: Pixels, side: int) -> Floats:
     """A quick, rough `analyse` of the lowest frequencies alone, from sums of neighbouring rows."""
     (height, width, _), count = pixels.shape, _SKETCH_FREQUENCIES
     group = max(1, height // _SKETCH_ROWS)
-    rows = np.concatenate([_across(_sums(pixels[strip], group), count) for strip in _strips(pixels, group)])
+    rows = np.concatenate([_row_dct(_sums(pixels[strip], group), count) for strip in _strips(pixels, group)])
     rough = np.zeros((side, side), np.float32)
-    rough[:count, :count] = _grouped_cosines(count, height, group) @ rows * (side / (height * width))
+    rough[:count, :count] = _grouped_dct_matrix(count, height, group) @ rows * (side / (height * width))
     return rough
 
 
 def to_thumbnail(spectrum: Floats) -> Floats:
-    basis = cosines(len(spectrum), len(spectrum))
+    """The inverse DCT."""
+    basis = dct_matrix(len(spectrum), len(spectrum))
     return np.asarray(basis.T @ spectrum @ basis / len(spectrum), np.float32)
 
 
 def from_thumbnail(thumbnail: Floats) -> Floats:
-    basis = cosines(len(thumbnail), len(thumbnail))
+    """The forward DCT."""
+    basis = dct_matrix(len(thumbnail), len(thumbnail))
     return np.asarray(basis @ thumbnail @ basis.T / len(thumbnail), np.float32)
 
 
 def with_headroom(pixels: Pixels, levels: int = HEADROOM) -> Pixels:
-    """Pure white and black step inwards, so that a change can go either way."""
+    """Move pure white and black inwards, so that a change of either sign is not clipped."""
     return pixels.clip(levels, 255 - levels)
 
 
-def impose(pixels: Pixels, spectrum: Floats, change: Floats, band: NDArray[np.intp]) -> Pixels:
-    """Add `change` to a picture with this spectrum, and make up within `band` for what clipping takes."""
+def add_dct_delta(pixels: Pixels, spectrum: Floats, change: Floats, band: NDArray[np.intp]) -> Pixels:
+    """Add `change` to a picture with this spectrum, then correct `band` for what clipping removed."""
     wanted, added = (spectrum + change).ravel()[band], change.copy()
     for _ in range(_CORRECTIONS):
         changed = _add(pixels, added)
         missing = wanted - analyse(changed, len(change)).ravel()[band]
-        if np.linalg.norm(missing) < _CLOSE_ENOUGH * np.linalg.norm(change):
+        if np.linalg.norm(missing) < _TOLERANCE * np.linalg.norm(change):
             break
         added.ravel()[band] += missing
     return changed
 
 
-def _across(samples: NDArray[Any], count: int) -> Floats:
+def _row_dct(samples: NDArray[Any], count: int) -> Floats:
     """The lowest frequencies of each row's luma."""
     _, width, channels = samples.shape
     weights = LUMA if channels == 3 else np.ones(1, np.float32)
     luma = samples.astype(np.float32, copy=False).reshape(-1, channels) @ weights
-    return np.asarray(luma.reshape(-1, width) @ cosines(count, width).T)
+    return np.asarray(luma.reshape(-1, width) @ dct_matrix(count, width).T)
 
 
 def _sums(pixels: Pixels, group: int) -> NDArray[np.uint16]:
@@ -107,10 +109,10 @@ def _sums(pixels: Pixels, group: int) -> NDArray[np.uint16]:
 
 
 @lru_cache(maxsize=8)
-def _grouped_cosines(count: int, length: int, group: int) -> Floats:
-    """Each vector's mean over each group, made up for what averaging takes from it."""
+def _grouped_dct_matrix(count: int, length: int, group: int) -> Floats:
+    """The DCT matrix for sums of `group` rows, corrected for the attenuation that summing causes."""
     starts = np.arange(0, length, group)
-    sums = np.add.reduceat(cosines(count, length), starts, axis=1)
+    sums = np.add.reduceat(dct_matrix(count, length), starts, axis=1)
     means = sums / np.diff(starts, append=length)
     kept = (sums * means).sum(axis=1, keepdims=True) / length
     return np.asarray(means / kept.clip(min=0.5), np.float32)
@@ -118,16 +120,16 @@ def _grouped_cosines(count: int, length: int, group: int) -> Floats:
 
 def _add(pixels: Pixels, spectrum: Floats) -> Pixels:
     (height, width, channels), side = pixels.shape, len(spectrum)
-    rows = cosines(side, height).T @ spectrum / np.float32(side)
+    rows = dct_matrix(side, height).T @ spectrum / np.float32(side)
     changed = np.empty_like(pixels)
     for strip in _strips(pixels):
-        luma = np.rint(rows[strip] @ cosines(side, width)).astype(np.int16)
+        luma = np.rint(rows[strip] @ dct_matrix(side, width)).astype(np.int16)
         changed[strip] = (np.stack([luma] * channels, axis=-1) + pixels[strip]).clip(0, 255)
     return changed
 
 
 def _unclipped(pixels: Pixels, strip: slice) -> Floats:
-    """The further a clipped sample's neighbours are from the limit, the further past it the sample was."""
+    """Extrapolate samples at 0 or 255: the further their neighbours are from it, the more was clipped."""
     _, width, channels = pixels.shape
     part = pixels[strip].ravel()
     samples = part.astype(np.float32)

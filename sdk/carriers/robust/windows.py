@@ -8,18 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.arrays import Floats
-from stegokit.carriers.robust.spectrum import cosines, waves
+from stegokit.carriers.robust.spectrum import dct_basis, dct_matrix
 
-Span = tuple[float, float]  # start and end, as shares of the picture's height or width
+Span = tuple[float, float]  # start and end, as fractions of the picture's height or width
 
 MARGIN = 0.11
 CENTRE_BYTES = 64  # the longest message that goes in the centre
 WINDOW_FREQUENCIES = 72  # on each axis: enough for the band of such a message at any code rate
-_CROPS_TRIED = 125  # for each edge: close enough that the header still lines up at the nearest
+_CROPS_TRIED = 125  # for each edge: dense enough that the header still fits its lattice at the nearest
 
 
 @dataclass(frozen=True)
 class Window:
+    """A rectangle within a picture."""
+
     down: Span
     across: Span
 
@@ -29,11 +31,11 @@ class Window:
 
     def read(self, spectrum: Floats) -> Floats:
         """This part's spectrum, from the whole picture's."""
-        return spectrum if self == WHOLE else _restretch(spectrum, self.down, self.across, _inwards)
+        return spectrum if self == WHOLE else _resample(spectrum, self.down, self.across, _crop_matrix)
 
     def write(self, change: Floats) -> Floats:
-        """A change to this part as one to the whole picture. Its waves run on, and so leave no edge."""
-        return change if self == WHOLE else _restretch(change, self.down, self.across, _outwards)
+        """Map a change to the whole picture's spectrum. It extends past this part, leaving no edge."""
+        return change if self == WHOLE else _resample(change, self.down, self.across, _extend_matrix)
 
 
 WHOLE = Window((0, 1), (0, 1))
@@ -45,13 +47,13 @@ def read_band(spectrum: Floats, windows: Sequence[Window], band: NDArray[np.intp
     side = len(spectrum)
     down, across = np.divmod(band, side)
     count = 1 + max(down.max(), across.max())
-    narrowed = spectrum @ _inwards(side, CENTRE.across)[:count].T
-    lowered = _inwards(side, CENTRE.down)[:count] @ spectrum
+    narrowed = spectrum @ _crop_matrix(side, CENTRE.across)[:count].T
+    lowered = _crop_matrix(side, CENTRE.down)[:count] @ spectrum
 
     def corner(window: Window) -> Floats:
         if window.across == CENTRE.across:
-            return _inwards(side, window.down)[:count] @ narrowed
-        return lowered @ _inwards(side, window.across)[:count].T
+            return _crop_matrix(side, window.down)[:count] @ narrowed
+        return lowered @ _crop_matrix(side, window.across)[:count].T
 
     return np.stack([corner(window).take(down * count + across) for window in windows])
 
@@ -62,7 +64,7 @@ def find_cropped_centre(best_of: Callable[[Sequence[Window]], int]) -> Window:
     spacing = MARGIN / _CROPS_TRIED
     coarse = [(edge, spacing * number) for edge in edges for number in range(1, _CROPS_TRIED + 1)]
     edge, share = coarse[best_of([_centre_after(*crop) for crop in coarse])]
-    fine = [_centre_after(edge, share + spacing * nudge) for nudge in np.linspace(-1, 1, 17)]
+    fine = [_centre_after(edge, share + spacing * offset) for offset in np.linspace(-1, 1, 17)]
     return fine[best_of(fine)]
 
 
@@ -73,7 +75,7 @@ def _centre_after(edge: tuple[bool, int, int], share: float) -> Window:
     return Window(span, CENTRE.across) if vertical else Window(CENTRE.down, span)
 
 
-def _restretch(spectrum: Floats, down: Span, across: Span, matrix: Callable[[int, Span], Floats]) -> Floats:
+def _resample(spectrum: Floats, down: Span, across: Span, matrix: Callable[[int, Span], Floats]) -> Floats:
     rows, columns = matrix(len(spectrum), down), matrix(len(spectrum), across)
     result = np.zeros_like(spectrum)
     result[: len(rows), : len(columns)] = rows @ spectrum[: rows.shape[1], : columns.shape[1]] @ columns.T
@@ -81,17 +83,17 @@ def _restretch(spectrum: Floats, down: Span, across: Span, matrix: Callable[[int
 
 
 @lru_cache(maxsize=512)
-def _inwards(side: int, span: Span) -> Floats:
-    places = span[0] + (span[1] - span[0]) * (np.arange(side) + 0.5) / side
-    return _resampling(WINDOW_FREQUENCIES, side, places)
+def _crop_matrix(side: int, span: Span) -> Floats:
+    positions = span[0] + (span[1] - span[0]) * (np.arange(side) + 0.5) / side
+    return _resampling_matrix(WINDOW_FREQUENCIES, side, positions)
 
 
-def _outwards(side: int, span: Span) -> Floats:
-    places = ((np.arange(side) + 0.5) / side - span[0]) / (span[1] - span[0])
-    return _resampling(side, WINDOW_FREQUENCIES, places)
+def _extend_matrix(side: int, span: Span) -> Floats:
+    positions = ((np.arange(side) + 0.5) / side - span[0]) / (span[1] - span[0])
+    return _resampling_matrix(side, WINDOW_FREQUENCIES, positions)
 
 
-def _resampling(to_count: int, from_count: int, places: NDArray[np.float64]) -> Floats:
-    """From a spectrum to that of its values at `places`. Single precision makes the crop search quick."""
-    values = waves(from_count, places.astype(np.float32))
-    return np.asarray(cosines(to_count, len(places)) @ values.T / len(places), np.float32)
+def _resampling_matrix(to_count: int, from_count: int, positions: NDArray[np.float64]) -> Floats:
+    """The matrix from a 1-D spectrum to that of the signal resampled at `positions`, in FP32 for speed."""
+    values = dct_basis(from_count, positions.astype(np.float32))
+    return np.asarray(dct_matrix(to_count, len(positions)) @ values.T / len(positions), np.float32)

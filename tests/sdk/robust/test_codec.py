@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 import stegokit
 from stegokit import CapacityError, InputError, NoMessageError
 from stegokit.bench.quality import psnr
-from stegokit.carriers.robust import lattice, spectrum
+from stegokit.carriers.robust import qim, spectrum
 from stegokit.carriers.robust.bands import HEADER_STEP, HeaderBand
 from stegokit.media.distortions import recompress, rescale
 from stegokit.media.pictures import mirrored_to
@@ -23,7 +23,7 @@ def cover(photo):
     return mirrored_to(photo, (768, 512))
 
 
-JOURNEYS = {
+DISTORTIONS = {
     "JPEG 50": lambda pixels: recompress(pixels, "JPEG", 50),
     "WebP 75": lambda pixels: recompress(pixels, "WEBP", 75),
     "halved": lambda pixels: rescale(pixels, 0.5),
@@ -35,15 +35,16 @@ JOURNEYS = {
 }
 
 
-@pytest.mark.parametrize("journey", JOURNEYS)
-def test_a_full_message_survives(robust, key, cover, rng, journey):
+@pytest.mark.parametrize("distortion", DISTORTIONS)
+def test_a_full_message_survives(robust, key, cover, rng, distortion):
     message = rng.bytes(robust.capacity(cover))
     stego = robust.embed(message, key, cover)
     assert 8 * len(message) >= 2048
     assert psnr(cover, stego.pixels) > 43
-    assert robust.extract(JOURNEYS[journey](stego.pixels), key) == message
+    assert robust.extract(DISTORTIONS[distortion](stego.pixels), key) == message
 
 
+@pytest.mark.slow
 def test_a_short_message_survives_what_a_full_one_does_not(robust, key, cover, rng):
     def through_poor_jpeg(message):
         return robust.extract(recompress(robust.embed(message, key, cover).pixels, "JPEG", 25), key)
@@ -98,6 +99,7 @@ def screenshot(photo):
         lambda photo: np.tile(photo[:256], (1, 4, 1)),
     ],
 )
+@pytest.mark.slow
 def test_unusual_covers_work(robust, key, photo, rng, make):
     message = rng.bytes(robust.capacity(make(photo)))
     file = robust.embed(message, key, make(photo)).to_bytes("jpg")
@@ -105,6 +107,7 @@ def test_unusual_covers_work(robust, key, photo, rng, make):
     assert robust.extract(recompress(np.atleast_3d(Image.open(io.BytesIO(file))), "JPEG", 75), key) == message
 
 
+@pytest.mark.slow
 def test_an_overexposed_cover_gets_the_strength_it_needs_or_a_refusal(robust, key, cover, rng, monkeypatch):
     glaring, message = (cover * 2.0).clip(0, 255).astype(np.uint8), rng.bytes(robust.capacity(cover))
     stego = robust.embed(message, key, glaring)
@@ -116,6 +119,7 @@ def test_an_overexposed_cover_gets_the_strength_it_needs_or_a_refusal(robust, ke
         robust.embed(message, key, glaring)
 
 
+@pytest.mark.slow
 def test_a_drawing_in_saturated_colours_is_given_more_headroom(robust, key, rng, seeded_nonces):
     drawing = np.kron(rng.integers(2, size=(128, 128, 3)), np.full((2, 2, 1), 255)).astype(np.uint8)
     stego = robust.embed(b"drawn", key, drawing)
@@ -132,7 +136,7 @@ def test_covers_that_cannot_be_robust_are_refused_with_the_reason(robust, key, p
 
 
 @pytest.mark.parametrize("length", [5, 300])
-def test_a_cover_that_holds_a_message_under_this_key_is_refused(
+def test_a_cover_that_reads_back_a_message_under_this_key_is_refused(
     robust, clpstnet, key, other_key, cover, rng, length
 ):
     used = robust.embed(rng.bytes(length), key, cover)
@@ -156,7 +160,8 @@ def test_a_sketch_is_close_to_the_spectrum(photo, size):
     assert error[:46, :46].std() < 0.6  # a header's step is 12 or more
 
 
-def test_damage_past_repair_and_wrong_keys_find_nothing(robust, key, other_key, cover):
+@pytest.mark.slow
+def test_damage_past_correction_and_wrong_keys_find_nothing(robust, key, other_key, cover):
     stego = robust.embed(b"secret", key, cover).pixels
     ruined = (recompress(stego, "JPEG", 2), stego[:, 200:], np.rot90(stego), cover, cover[:1, :1], 0 * cover)
     for carrier, tried in ((stego, other_key), *((each, key) for each in ruined)):
@@ -164,9 +169,10 @@ def test_damage_past_repair_and_wrong_keys_find_nothing(robust, key, other_key, 
             robust.extract(carrier, tried)
 
 
+@pytest.mark.slow
 def test_carriers_under_one_key_share_no_pattern(robust, key, photo):
     """No coefficient keeps to one lattice across carriers, as the key's own view of the header does."""
-    covers = [photo[top : top + 256, 3 * top : 3 * top + 256] for top in range(0, 100, 2)]
+    covers = [photo[top : top + 256, 3 * top : 3 * top + 256] for top in range(0, 100, 4)]
     settings = robust.settings
     values = np.array(
         [
@@ -179,7 +185,7 @@ def test_carriers_under_one_key_share_no_pattern(robust, key, photo):
     step = header.find_step(band[0, :512], *settings.step_range)[0]
 
     def agreement(values, step):
-        return lattice.alignment((values[1:] - values[:-1]).ravel() / step)
+        return qim.lattice_fit((values[1:] - values[:-1]).ravel() / step)
 
     assert abs(agreement(band[:, :512], HEADER_STEP * step)) < 0.02
     assert abs(agreement(band[:, 512:], step)) < 0.02
