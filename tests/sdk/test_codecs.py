@@ -62,3 +62,11 @@ def test_a_bundle_that_is_replaced_after_loading_is_not_mixed_in(tmp_path, key):
     shutil.copytree(model_folder("glow-flowers"), tmp_path / "model", dirs_exist_ok=True)
     with pytest.raises(ModelError, match="changed"):
         codec.embed(b"", key)
+
+
+def test_a_returned_error_holds_no_picture(codec, key, photo):
+    (error,) = codec.extract_batch(
+        [b"Plain words." if codec.spec.reads == "text" else photo], key, return_errors=True
+    )
+    assert isinstance(error, NoMessageError)
+    assert (error.__traceback__, error.__context__, error.__cause__) == (None, None, None)

@@ -4,6 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -88,3 +91,40 @@ def test_what_is_no_name_is_refused(name):
     for use in (Key.load, Key.generate().save, load):
         with pytest.raises(InputError, match="name of a file"):
             use(name)
+
+
+@pytest.mark.parametrize("has_hard_links", [True, False])
+def test_a_writer_that_arrives_meanwhile_keeps_its_file(tmp_path, monkeypatch, has_hard_links):
+    def no_links(*paths):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    if not has_hard_links:
+        monkeypatch.setattr(os, "link", no_links)
+    write_file(tmp_path / "free", b"mine")
+    monkeypatch.setattr(os, "fsync", lambda descriptor: (tmp_path / "out").write_bytes(b"theirs"))
+    with pytest.raises(InputError, match="exists"):
+        write_file(tmp_path / "out", b"mine")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
+        "out": b"theirs",
+        "free": b"mine",
+    }
+
+
+def test_only_one_of_many_writers_wins_a_name(tmp_path):
+    start = threading.Barrier(4)
+
+    def wins(number):
+        start.wait()
+        with suppress(InputError):
+            write_file(tmp_path / str(number // 4), b"%d" % number)
+            return number
+
+    with ThreadPoolExecutor(4) as pool:
+        winners = [number for number in pool.map(wins, range(400)) if number is not None]
+    assert winners == [int((tmp_path / str(name)).read_bytes()) for name in range(100)]
+
+
+def test_a_name_that_ends_in_a_slash_is_not_written_as_a_file(tmp_path):
+    with pytest.raises(InputError, match="names a folder"):
+        Key.generate().save(f"{tmp_path}/keys/")
+    assert not list(tmp_path.iterdir())

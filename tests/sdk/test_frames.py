@@ -1,11 +1,12 @@
 import zlib
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegokit import InputError, NoMessageError
+from stegokit import CapacityError, InputError, NoMessageError
 from stegokit.coding import ldpc
 from stegokit.crypto import compression, frames
 from stegokit.crypto.compression import Payload
@@ -76,3 +77,24 @@ def test_limits_hold_before_and_after_compression(monkeypatch):
         compression.decompress(zlib.compress(bytes(1001))[2:-4])
     with pytest.raises(InputError, match="encode text"):
         Payload.of("text")
+
+
+@pytest.mark.parametrize("piece", [b"\0", b"0123456789abcdef" * 40, np.random.default_rng(0).bytes(20_000)])
+def test_a_hopeless_message_is_refused_before_much_of_it_is_compressed(piece, monkeypatch):
+    monkeypatch.setattr(zlib, "compressobj", None)
+    with pytest.raises(CapacityError, match="holds 512 bytes") as refusal:
+        Payload.fitting(piece * (2**20 // len(piece)), 512, "this cover")
+    assert refusal.value.capacity == 512
+
+
+def test_compression_stops_once_its_output_is_past_the_capacity(rng, monkeypatch):
+    deflater, taken = zlib.compressobj, []
+
+    def counting(**options):
+        real = deflater(**options)
+        return Mock(compress=lambda data: taken.append(len(data)) or real.compress(data), flush=real.flush)
+
+    monkeypatch.setattr(zlib, "compressobj", counting)
+    with pytest.raises(CapacityError):
+        Payload.fitting(rng.bytes(2**22).hex().encode(), 20_000, "this cover")
+    assert sum(taken) < 2**20

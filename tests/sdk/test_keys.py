@@ -1,14 +1,18 @@
 import hashlib
 import hmac
+import io
 import pickle
+import traceback
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import stegokit
 from stegokit import InputError, Key
 from stegokit.crypto.keystream import Keystream
+from stegokit.registry import model_names
 
 
 def test_a_saved_key_is_private_and_loads(tmp_path, key):
@@ -65,3 +69,35 @@ def test_a_permutation_is_the_stable_order_of_the_words(key):
     words = Keystream(key, "test").words(200_000)
     assert len(np.unique(words)) < len(words)
     assert np.array_equal(Keystream(key, "test").permutation(len(words)), np.argsort(words, kind="stable"))
+
+
+def test_a_key_goes_through_open_files(key):
+    for file in (io.BytesIO(), io.StringIO()):
+        key.save(file)
+        assert Key.load(file) == key
+
+
+def test_a_key_given_as_a_path_is_in_no_traceback(key):
+    secret = key.to_text()
+    for call in (
+        Key.load,
+        stegokit.load,
+        lambda name: stegokit.extract(name, key),
+        lambda name: Key.load(name[15:]),
+    ):
+        with pytest.raises(InputError) as refusal:
+            call(secret)
+        assert secret[-33:-1] not in "".join(traceback.format_exception(refusal.value))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("salt", [{}, {"salt": b""}])
+def test_a_guessable_passphrase_under_a_shared_salt_reads_but_does_not_embed(photo, salt):
+    weak = Key.from_passphrase("summer2024", **salt)
+    for model in model_names():
+        codec = stegokit.load(model)
+        options = {"cover": photo} if isinstance(codec, stegokit.CoverCodec) else {}
+        with pytest.raises(InputError, match="easy to guess"):
+            codec.embed_with(b"note", pickle.loads(pickle.dumps(weak)), options)
+    old = stegokit.embed(b"note", Key.from_text(weak.to_text()), photo)
+    assert stegokit.extract(old, weak) == b"note"
