@@ -164,8 +164,6 @@ def find(carrier: ImageSource, keys: Keys, *, engine: str = "auto", threads: int
     codecs = [
         each for each in installed_codecs(engine, threads) if (each.spec.reads == "text") == source.is_text
     ]
-    if engine != "auto" and not source.is_text:
-        codecs[0].open()  # a named engine runs or raises, even if this message needs no graph
     try:
         return search(codecs, source, keys)
     except NoMessageError:

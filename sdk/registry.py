@@ -1,7 +1,7 @@
 """The codec of each model family, the installed models, and `load`."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar, overload
@@ -35,6 +35,9 @@ def register(codec: type[Codec], *bundles: PathName) -> None:
 
     Raises:
         ModelError: A bundle is unusable, or its name or the family is taken.
+
+    Example:
+        >>> stegokit.register(stegokit.GlowCodec, stegokit.load("glow-terrain").bundle.folder)
     """
     if _codecs.setdefault(codec.spec.family, codec) is not codec:
         raise ModelError(f"The family {codec.spec.family!r} already has a codec.")
@@ -113,13 +116,16 @@ def load(
     return codec.open()
 
 
-def installed_codecs(engine: str = "cpu", threads: int | None = 1) -> Iterable[Codec]:
+def installed_codecs(engine: str = "cpu", threads: int | None = 1) -> list[Codec]:
     """A shared codec for every installed model, quickest to rule out first."""
     _check_threads(threads)
     if not isinstance(engine, str):
         raise InputError("An engine of your own serves one model: give it to stegokit.load.")
-    codecs = (_shared_codec(_folders[name], engine, threads) for name in model_names())
-    return sorted(codecs, key=lambda codec: codec.spec.search_cost)
+    codecs = [_shared_codec(_folders[name], engine, threads) for name in model_names()]
+    codecs.sort(key=lambda codec: codec.spec.search_cost)
+    if engine not in ("auto", "cpu"):
+        codecs[0].open()  # a named engine runs or raises, even in a call that needs no graph
+    return codecs
 
 
 @cache
