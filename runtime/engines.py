@@ -6,6 +6,7 @@ from importlib import import_module
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine
 from stegokit.runtime.errors import EngineError, EngineUnavailableError
+from stegokit.runtime.forking import refuse_inherited_gpu
 from stegokit.runtime.precision import check_precision
 
 # In the order that `auto` tries them.
@@ -40,6 +41,7 @@ def open_engine(
         from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine
 
         return OnnxRuntimeEngine(bundle, threads)
+    refuse_inherited_gpu()
     module, kind = _ACCELERATED[name]
     accelerated: Engine = getattr(import_module(module), kind)(bundle, threads, precision)
     return accelerated

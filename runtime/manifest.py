@@ -1,5 +1,6 @@
 """The manifest: what a bundle holds and how its graphs are called."""
 
+from functools import cached_property  # noqa: TID251  # only named, as the base of stegokit.caching's
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -17,7 +18,7 @@ Shape = tuple[int, ...]
 class Record(BaseModel):
     """Immutable data in which an unknown field is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, ignored_types=(cached_property,))
 
 
 class InputSpec(Record):

@@ -1,14 +1,17 @@
 """The `cpu` engine, and the one place that imports ONNX Runtime."""
 
 import os
-import threading
 
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine, Tensors
 from stegokit.runtime.errors import EngineError, ModelError
+from stegokit.runtime.forking import ForkSafeLock, after_fork, leak
+from stegokit.runtime.interrupts import cancellable
 from stegokit.runtime.requirements import REINSTALL
 
 __all__ = ["OnnxRuntimeEngine", "onnxruntime"]
+
+_FATAL_ONLY = 4  # a log level: every other failure is raised
 
 # Read once, when onnxruntime is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -28,13 +31,17 @@ class OnnxRuntimeEngine(Engine):
         self._bundle = bundle
         self._threads = threads
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
+        after_fork(self, OnnxRuntimeEngine._abandon_sessions)
 
     def run(self, graph: str, inputs: Tensors) -> Tensors:
         session = self._session(graph)
         names = self._bundle.manifest.graphs[graph].outputs
+        options = onnxruntime.RunOptions()
+        options.log_severity_level = _FATAL_ONLY
         try:
-            return dict(zip(names, session.run(names, inputs), strict=True))
+            with cancellable(lambda: setattr(options, "terminate", True)):
+                return dict(zip(names, session.run(names, inputs, options), strict=True))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise EngineError(f"The {self.name} engine failed to run graph {graph!r}: {error}") from error
 
@@ -42,6 +49,11 @@ class OnnxRuntimeEngine(Engine):
         with self._lock:
             super().close()
             self._sessions.clear()
+
+    def _abandon_sessions(self) -> None:
+        """A forked child has none of the threads in a session's pool, so it loads its own sessions."""
+        leak(self._sessions)
+        self._sessions = {}
 
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._lock:
@@ -61,7 +73,7 @@ class OnnxRuntimeEngine(Engine):
     def _options(self) -> onnxruntime.SessionOptions:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads or 0
-        options.log_severity_level = 4
+        options.log_severity_level = _FATAL_ONLY
         # Each graph has its own pool, and an idle one would spin on the cores that the next needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         return options

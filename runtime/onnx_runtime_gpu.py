@@ -1,7 +1,6 @@
 """ONNX Runtime on a GPU: the `cuda` and `webgpu` engines."""
 
 import sys
-import threading
 from abc import abstractmethod
 from contextlib import redirect_stdout
 from functools import cache, partial
@@ -10,6 +9,7 @@ from pathlib import Path
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Tensors
 from stegokit.runtime.errors import EngineError, EngineUnavailableError
+from stegokit.runtime.forking import ForkSafeLock, note_gpu_use, refuse_inherited_gpu
 from stegokit.runtime.known_answers import check_known_answer
 from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine, onnxruntime
 from stegokit.runtime.precision import graph_precisions
@@ -23,10 +23,15 @@ class _GpuEngine(OnnxRuntimeEngine):
     remedy: str
 
     def __init__(self, bundle: Bundle, threads: int | None, precision: str) -> None:
+        note_gpu_use()
         super().__init__(bundle, threads)
         self._precisions = graph_precisions(bundle, precision)
         for graph, chosen in self._precisions.items():
             check_known_answer(partial(self.run, graph), bundle, graph, chosen, self.name)
+
+    def run(self, graph: str, inputs: Tensors) -> Tensors:
+        refuse_inherited_gpu()
+        return super().run(graph, inputs)
 
     def _load(self, graph: str) -> onnxruntime.InferenceSession:
         spec = self._bundle.graph(graph)
@@ -79,7 +84,7 @@ class WebGpuEngine(_GpuEngine):
     name = "webgpu"
     provider = "WebGpuExecutionProvider"
     remedy = "It needs a GPU with its Vulkan driver and loader (libvulkan1), or Metal or Direct3D 12."
-    _device_lock = threading.RLock()  # all sessions in a process share one device and its command queue
+    _device_lock = ForkSafeLock()  # all sessions in a process share one device and its command queue
 
     def __init__(self, bundle: Bundle, threads: int | None, precision: str) -> None:
         require_module("onnxruntime_ep_webgpu", "webgpu")

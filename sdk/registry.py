@@ -15,6 +15,7 @@ from stegokit.carriers.text.vae import VaeCodec
 from stegokit.errors import InputError, ModelError
 from stegokit.media.files import PathName, as_path
 from stegokit.runtime.bundle import Bundle, read_manifest
+from stegokit.runtime.forking import ForkSafeLock
 from stegokit.runtime.manifest import MANIFEST_FILE
 
 _Kind = TypeVar("_Kind", bound=Codec)
@@ -24,6 +25,7 @@ _SHIPPED_CODECS: tuple[type[Codec], ...] = (LosslessCodec, RobustCodec, GlowCode
 
 _codecs = {codec.spec.family: codec for codec in _SHIPPED_CODECS}
 _folders = {path.parent.name: path.parent for path in sorted(MODELS.glob(f"[!.]*/{MANIFEST_FILE}"))}
+_sharing = ForkSafeLock()
 
 
 def register(codec: type[Codec], *bundles: PathName) -> None:
@@ -121,7 +123,8 @@ def installed_codecs(engine: str = "cpu", threads: int | None = 1) -> list[Codec
     _check_threads(threads)
     if not isinstance(engine, str):
         raise InputError("An engine of your own serves one model: give it to stegokit.load.")
-    codecs = [_shared_codec(_folders[name], engine, threads) for name in model_names()]
+    with _sharing:  # or two threads could each make a codec, and open its engine
+        codecs = [_shared_codec(_folders[name], engine, threads) for name in model_names()]
     codecs.sort(key=lambda codec: codec.spec.search_cost)
     if engine not in ("auto", "cpu"):
         codecs[0].open()  # a named engine runs or raises, even in a call that needs no graph

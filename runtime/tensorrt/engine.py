@@ -1,6 +1,5 @@
 """The `tensorrt` engine."""
 
-import threading
 import weakref
 from collections.abc import Mapping
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine, Tensors
 from stegokit.runtime.errors import EngineError
+from stegokit.runtime.forking import ForkSafeLock, after_fork, leak, note_gpu_use, refuse_inherited_gpu
 from stegokit.runtime.known_answers import check_known_answer, known_answer
 from stegokit.runtime.manifest import GraphSpec, Shape
 from stegokit.runtime.precision import graph_precisions
@@ -26,11 +26,13 @@ class TensorRtEngine(Engine):
         self._bundle = bundle
         self._gpu = Gpu()
         self._plans = Plans(bundle)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         # For each graph, the session for the manifest's shapes, then at most one for shapes outside them.
         self._sessions: dict[str, list[Session]] = {}
+        note_gpu_use()
         self._gpu.open()
         self._free = weakref.finalize(self, _free, self._gpu, self._sessions)
+        after_fork(self, TensorRtEngine._abandon_sessions)
         try:
             with self._gpu.current():
                 for graph, chosen in graph_precisions(bundle, precision).items():
@@ -45,6 +47,7 @@ class TensorRtEngine(Engine):
             raise
 
     def run(self, graph: str, inputs: Tensors) -> Tensors:
+        refuse_inherited_gpu()
         shapes = _checked_shapes(graph, self._bundle.graph(graph), inputs)
         with self._lock:
             self._require_open()
@@ -55,6 +58,11 @@ class TensorRtEngine(Engine):
         with self._lock:
             super().close()
             self._free()
+
+    def _abandon_sessions(self) -> None:
+        """They are the parent's to free: a forked child must not call the driver."""
+        self._free.detach()
+        leak(self._sessions)
 
     def _session(self, graph: str, shapes: Mapping[str, Shape]) -> Session:
         sessions = self._sessions[graph]

@@ -1,18 +1,18 @@
 """Whichever TensorRT is installed, and its log, which is where it explains a failure."""
 
 import logging
-import threading
 from collections import deque
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 from stegokit.runtime.errors import EngineError, EngineUnavailableError
+from stegokit.runtime.forking import ForkSafeLock
 from stegokit.runtime.requirements import is_installed
 
 _OLDEST = (10, 3)
 _log = logging.getLogger(__name__)
-_import_lock = threading.Lock()
+_import_lock = ForkSafeLock()
 
 
 class Library:

@@ -13,6 +13,7 @@ from typing import ClassVar, Generic, Literal, overload
 
 from typing_extensions import Self, TypeVar
 
+from stegokit.blas import one_blas_thread
 from stegokit.carriers.results import Stego
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.keys import Key, require_key
@@ -22,6 +23,7 @@ from stegokit.parallel import in_threads
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine
 from stegokit.runtime.engines import open_engine
+from stegokit.runtime.forking import ForkSafeLock
 
 EngineChoice = str | Engine | Callable[[Bundle], Engine]
 
@@ -52,6 +54,7 @@ class Codec(ABC, Generic[_Carrier]):
         self.bundle, self.threads = bundle, threads
         self._engine_choice, self._precision, self._installed = engine, precision, installed
         self._engine = engine if isinstance(engine, Engine) else None
+        self._opening = ForkSafeLock()
 
     @property
     def name(self) -> str:
@@ -60,16 +63,15 @@ class Codec(ABC, Generic[_Carrier]):
     @property
     def engine(self) -> Engine:
         """Opens when it is first asked for."""
-        if self._engine is None:
-            choice = self._engine_choice
-            self._engine = (
-                choice(self.bundle)
-                if callable(choice)
-                else open_engine(
-                    self.bundle, str(choice), threads=self._graph_threads, precision=self._precision
+        with self._opening:
+            if self._engine is None:
+                choice, threads = self._engine_choice, self._graph_threads
+                self._engine = (
+                    choice(self.bundle)
+                    if callable(choice)
+                    else open_engine(self.bundle, str(choice), threads=threads, precision=self._precision)
                 )
-            )
-        return self._engine
+            return self._engine
 
     def open(self) -> Self:
         """Open the engine now, so that a missing one is reported before any work."""
@@ -98,6 +100,7 @@ class Codec(ABC, Generic[_Carrier]):
             return self.read(source, key)
         return self.read(source, key, thorough=True)
 
+    @one_blas_thread()
     def read(self, source: Source, key: Key, *, thorough: bool = False) -> bytes:
         """One pass of `extract`. The search gives every model its quick pass before any thorough one."""
         require_key(key)

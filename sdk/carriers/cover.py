@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 
+from stegokit.blas import one_blas_thread
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import StegoImage
 from stegokit.crypto.compression import Payload, check_message
@@ -35,10 +36,12 @@ class CoverCodec(Codec[StegoImage]):
     _capacity_keywords = ("cover", "format", "quality")
     _embed_keywords = (*_capacity_keywords, "keep_metadata", "compress", "check_cover")
 
+    @one_blas_thread()
     def capacity(self, cover: ImageSource, *, format: str | None = None, quality: int | None = None) -> int:
         """Return how many message bytes fit, however incompressible. The arguments are those of `embed`."""
         return self._capacity(Source.of(cover), self._output(format, quality))
 
+    @one_blas_thread()
     def embed(
         self,
         message: bytes,

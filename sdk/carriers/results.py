@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
+from stegokit.blas import one_blas_thread
 from stegokit.errors import InputError
 from stegokit.media.encoding import encode_picture
 from stegokit.media.files import PathName, Writable, as_path, write_file
@@ -108,6 +109,7 @@ class StegoImage(Stego):
     def as_source(self) -> Source:
         return Source(self.picture)
 
+    @one_blas_thread()
     def to_bytes(self, format: str | None = None, *, quality: int | None = None) -> bytes:
         """`quality`, from 1 to 100, is for JPEG and lossy WebP. Such a file is first read back."""
         writable = LOSSLESS_FORMATS + (LOSSY_FORMATS if self._check_lossy else ())

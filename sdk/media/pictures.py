@@ -3,7 +3,6 @@
 import io
 import os
 import struct
-import threading
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
@@ -14,6 +13,7 @@ from PIL import Image, UnidentifiedImageError
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, as_path, read_file
 from stegokit.media.viewing import TURNS, as_shown, colour_chunks
+from stegokit.runtime.forking import ForkSafeLock
 
 Pixels = NDArray[np.uint8]
 
@@ -22,7 +22,7 @@ MAX_FILE_BYTES = 2**30
 # Pillow knows more, but some start other programs and none is a usual way to keep a photograph.
 _READ_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
-_CALLERS_IMAGES = threading.Lock()  # one that is not yet loaded has a file, which threads cannot share
+_CALLERS_IMAGES = ForkSafeLock()  # one that is not yet loaded has a file, which threads cannot share
 
 
 @dataclass(frozen=True)

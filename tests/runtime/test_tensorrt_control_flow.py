@@ -1,6 +1,7 @@
 """The engine's buffers, streams, CUDA graphs and failures, on stand-ins. None of this runs TensorRT."""
 
 import gc
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -174,3 +175,23 @@ def test_wrong_inputs_are_refused_without_a_build(toy, trt, inputs):
 def test_an_old_tensorrt_is_refused(install):
     with pytest.raises(EngineError, match=r"8\.6\.2 is too old"):
         install(version="8.6.2")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+def test_a_forked_child_is_refused_and_never_calls_the_driver(toy, driver, trt):
+    engine = open_engine(toy, "tensorrt")
+    if not (child := os.fork()):
+        status = 1
+        try:
+            driver.calls.clear()
+            for use in (lambda: check(engine, 1, 3, 8, 8), lambda: open_engine(toy, "tensorrt")):
+                with pytest.raises(EngineError, match=r"forked.*spawn"):
+                    use()
+            engine.close()
+            check(open_engine(toy, "cpu"), 1, 3, 8, 8)
+            status = len(driver.calls)
+        finally:
+            os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
+    check(engine, 1, 3, 8, 8)

@@ -6,13 +6,14 @@ Encoding". docs/glow.md gives the format and the departures from the paper.
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 
 import numpy as np
 from typing_extensions import Self
 
 from stegokit.arrays import Bits, Floats
+from stegokit.blas import one_blas_thread
+from stegokit.caching import cached_property
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.glow import layout, normal
 from stegokit.carriers.glow.cells import Slots, to_latents
@@ -79,6 +80,7 @@ class GlowCodec(Codec[StegoImage]):
         largest = (self.settings.sides[-1],) * 2
         return self.settings.capacity(self.settings.check_size(largest if size is None else size))
 
+    @one_blas_thread()
     def embed(
         self, message: bytes, key: Key, *, size: Size | None = None, compress: bool = True
     ) -> StegoImage:

@@ -1,8 +1,8 @@
 """CLPSTNet: a message in a photograph that is saved without loss."""
 
 from contextlib import suppress
-from functools import cached_property
 
+from stegokit.caching import cached_property
 from stegokit.carriers.cover import CoverCodec, Request
 from stegokit.carriers.lossless.canvas import ClpstnetSettings, Pagination
 from stegokit.carriers.lossless.dense import DenseBody

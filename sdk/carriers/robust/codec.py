@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from stegokit.arrays import Bits, Floats
+from stegokit.caching import cached_property
 from stegokit.carriers.cover import CoverCodec, Request
 from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.robust import spectrum

@@ -1,9 +1,9 @@
 """Byte-level BPE, enough to read a prompt and spell tokens without the tokenizers library."""
 
 import re
-from functools import cached_property
 from itertools import pairwise
 
+from stegokit.caching import cached_property
 from stegokit.runtime.manifest import Record
 
 TOKENS_FILE = "tokens.json"

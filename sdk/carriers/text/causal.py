@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from stegokit.arrays import Floats
+from stegokit.caching import cached_property
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
 from stegokit.carriers.text.bpe import TOKENS_FILE, BpeTokeniser

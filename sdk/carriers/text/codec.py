@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from numbers import Real
 
 from pydantic import Field
 
+from stegokit.blas import one_blas_thread
+from stegokit.caching import cached_property
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import CarrierSpec, Option
@@ -67,6 +68,7 @@ class TextCodec(Codec[StegoText]):
     def _read(self, source: Source, key: Key) -> bytes:
         return read_text(source.text, key, None)
 
+    @one_blas_thread()
     def _embed(self, message: bytes, key: Key, compress: bool, write: Callable[[Payload], str]) -> StegoText:
         require_sending_key(key)
         payload = Payload(message, key, compress=compress)

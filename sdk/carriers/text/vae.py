@@ -1,6 +1,5 @@
 """The sentence VAE as a writer: each sentence is decoded from a fresh latent."""
 
-from functools import cached_property
 from math import log
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from stegokit.arrays import Floats
+from stegokit.caching import cached_property
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec

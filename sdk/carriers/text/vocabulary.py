@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import pairwise
 
+from stegokit.caching import cached_property
 from stegokit.carriers.text.units import normalise, split_units
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.manifest import Record
