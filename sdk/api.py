@@ -1,30 +1,21 @@
 """Embedding and extracting without naming a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Literal, overload
 
-from stegokit.carriers.contract import Codec, as_list
+from stegokit.albums.members import Album, Workers, is_folder
+from stegokit.albums.splitting import capacity_of, plan
+from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import Stego, StegoImage, StegoText
-from stegokit.choice import choose
-from stegokit.crypto.keys import Key, require_key
+from stegokit.choice import Chooser
+from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, InputError, NoMessageError
 from stegokit.media.formats import format_named
 from stegokit.media.source import ImageSource, Source, TextSource
 from stegokit.registry import installed_codecs
-
-Keys = Key | Iterable[Key]
-
-
-@dataclass(frozen=True)
-class Found:
-    """A message, the key that opened it, and the model that read it."""
-
-    message: bytes = field(repr=False)
-    key: Key
-    model: str
+from stegokit.search import Found, Keys, as_keys, search
 
 
 @overload
@@ -96,7 +87,7 @@ def embed(
     if cover is not None:
         options |= {"keep_metadata": keep_metadata, "check_cover": check_cover}
     source = None if cover is None else Source.of(cover)
-    codec, chosen = choose(installed_codecs(engine, threads), source, format, robust)
+    codec, chosen = Chooser(installed_codecs(engine, threads), format, robust).choose(source)
     return embed_as(codec, chosen, message, key, source, options)
 
 
@@ -123,11 +114,14 @@ def embed_as(
 def capacity(
     cover: ImageSource | None = None,
     *,
+    covers: Album | None = None,
     format: str | None = None,
     robust: bool = False,
     quality: int | None = None,
 ) -> int:
     """Return how many message bytes `embed` takes with the same arguments, however incompressible.
+
+    For `covers`, or a folder as the `cover`, it is how many `embed_split` takes.
 
     Raises:
         InputError: The cover or an argument cannot be used.
@@ -136,9 +130,21 @@ def capacity(
         >>> stegokit.capacity(cover=photo, format="png") > stegokit.capacity(cover=photo, robust=True) > 0
         True
     """
+    if covers is not None and cover is not None:
+        raise InputError("Give cover= or covers=, not both.")
+    chooser = Chooser(installed_codecs(), format, robust)
+    if (album := cover if is_folder(cover) else covers) is not None:
+        return capacity_of(plan(album, chooser, quality, Workers(None, None)))
+    return capacity_as(chooser, cover, given(quality=quality))[1]
+
+
+def capacity_as(
+    chooser: Chooser, cover: ImageSource | None, options: Mapping[str, object]
+) -> tuple[str, int]:
+    """The chosen model's name, and its capacity."""
     source = None if cover is None else Source.of(cover)
-    codec, chosen = choose(installed_codecs(), source, format, robust)
-    return codec.capacity_with(given(cover=source, format=source and chosen, quality=quality))
+    codec, chosen = chooser.choose(source)
+    return codec.name, codec.capacity_with(given(cover=source, format=source and chosen, **options))
 
 
 def find(carrier: ImageSource, keys: Keys, *, engine: str = "auto", threads: int | None = None) -> Found:
@@ -191,23 +197,6 @@ def extract_text(text: TextSource, key: Keys) -> bytes:
     """
     codecs = [codec for codec in installed_codecs() if codec.spec.reads == "text"]
     return search(codecs, Source.of(text, str_is_text=True), as_keys(key)).message
-
-
-def search(codecs: Sequence[Codec], source: Source, keys: Sequence[Key]) -> Found:
-    for thorough in (False, True):
-        for key in keys:
-            for codec in codecs:
-                with suppress(NoMessageError):
-                    return Found(codec.read(source, key, thorough=thorough), key, codec.name)
-    raise NoMessageError
-
-
-def as_keys(keys: Keys) -> list[Key]:
-    if isinstance(keys, Key | str | bytes) or not isinstance(keys, Iterable):
-        return [require_key(keys)]
-    if listed := [require_key(key) for key in as_list(keys, "keys")]:
-        return listed
-    raise InputError("The list of keys is empty.")
 
 
 def given(**options: object) -> dict[str, object]:

@@ -17,6 +17,7 @@ from stegokit.blas import one_blas_thread
 from stegokit.carriers.results import Stego
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.keys import Key, require_key
+from stegokit.crypto.parts import refuse_part
 from stegokit.errors import InputError, NoMessageError, StegoError
 from stegokit.media.source import ImageSource, Source
 from stegokit.parallel import in_threads
@@ -96,6 +97,9 @@ class Codec(ABC, Generic[_Carrier]):
             InputError: The carrier cannot be read.
         """
         source = Source.of(carrier, str_is_text=self.spec.reads == "text")
+        return refuse_part(self._read_fully(source, key), key)
+
+    def _read_fully(self, source: Source, key: Key) -> bytes:
         with suppress(NoMessageError):
             return self.read(source, key)
         return self.read(source, key, thorough=True)
@@ -136,7 +140,7 @@ class Codec(ABC, Generic[_Carrier]):
 
     def _message_in(self, source: Source, key: Key) -> bytes | None:
         with suppress(NoMessageError):
-            return Codec.extract(self, source, key)
+            return self._read_fully(source, key)
         return None
 
     def embed_with(self, message: bytes, key: Key, options: Mapping[str, object]) -> _Carrier:

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import click
 
-from stegokit.api import given
-from stegokit.cli import carriers, options
-from stegokit.media.source import Source
+from stegokit.albums.members import Workers
+from stegokit.albums.splitting import capacity_of, plan
+from stegokit.api import capacity_as
+from stegokit.cli import carriers, folders, options
 
 
 @click.command(cls=carriers.CarrierCommand)
@@ -16,10 +17,22 @@ from stegokit.media.source import Source
 @options.as_json
 @carriers.quality
 def capacity(
-    cover: Path | None, model: str | None, format: str | None, robust: bool, as_json: bool, **choices: object
+    cover: Path | None,
+    model: str | None,
+    format: str | None,
+    robust: bool,
+    quality: int | None,
+    as_json: bool,
+    **choices: object,
 ) -> None:
-    """Print how many message bytes fit, however incompressible."""
-    source = None if cover is None else Source.of(cover)
-    codec, chosen = carriers.chooser(model, format, robust)(source)
-    fits = codec.capacity_with(given(cover=source, **choices) | given(format=source and chosen))
-    click.echo(json.dumps({"model": codec.name, "capacity_bytes": fits}) if as_json else fits)
+    """Print how many message bytes fit, however incompressible. A folder's are for `embed --split`."""
+    chooser = carriers.chooser(model, format, robust)
+    if cover and cover.is_dir():
+        folders.refuse_options("a folder of covers", **choices)
+        with folders.progress_bars() as progress:
+            slots = plan(cover, chooser, quality, Workers(None, progress))
+        report: dict[str, object] = {"covers": len(slots), "capacity_bytes": capacity_of(slots)}
+    else:
+        name, fits = capacity_as(chooser, cover, {"quality": quality, **choices})
+        report = {"model": name, "capacity_bytes": fits}
+    click.echo(json.dumps(report) if as_json else report["capacity_bytes"])

@@ -1,15 +1,9 @@
 """The options that choose a model, and those that the carriers declare."""
 
-from collections.abc import Callable
-from pathlib import Path
-
 import click
 
-from stegokit import choice
-from stegokit.carriers.contract import Codec
+from stegokit.choice import Chooser
 from stegokit.cli import options
-from stegokit.media.formats import Format
-from stegokit.media.source import Source
 from stegokit.registry import codec_classes, installed_codecs, load
 
 model = click.option("--model", "-m", help="An installed name or a bundle folder.  [default: chosen to suit]")
@@ -46,16 +40,8 @@ class CarrierCommand(click.Command):
 
 def chooser(
     model: str | None, format: str | None, robust: bool, engine: str = "cpu", threads: int | None = 1
-) -> Callable[[Path | Source | None], tuple[Codec, Format]]:
-    """Gives the codec and format for a cover, by the rule of `stegokit.embed` unless a model is named."""
-    named = None if model is None else load(model, engine=engine, threads=threads)
-    if named and robust and not named.spec.is_robust:
-        raise click.UsageError(f"{named.name} is not robust: leave out --model or --robust.")
-
-    def choose(cover: Path | Source | None) -> tuple[Codec, Format]:
-        source = None if cover is None else Source.of(cover)
-        if named:
-            return named, choice.format_for(named, source, format)
-        return choice.choose(installed_codecs(engine, threads), source, format, robust)
-
-    return choose
+) -> Chooser:
+    models = (
+        installed_codecs(engine, threads) if model is None else load(model, engine=engine, threads=threads)
+    )
+    return Chooser(models, format, robust)

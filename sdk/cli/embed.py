@@ -1,24 +1,14 @@
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import click
 
-from stegokit import api
+from stegokit import api, archives
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import Stego
-from stegokit.cli import carriers, folders, keys, options, streams
-from stegokit.crypto.compression import MAX_MESSAGE_BYTES
-from stegokit.crypto.keys import Key, require_sending_key
-from stegokit.errors import InputError
+from stegokit.cli import carriers, folders, keys, options, reports, streams
+from stegokit.cli.sender import ANY_COVER, Message, Sender
+from stegokit.crypto.keys import require_sending_key
 from stegokit.media.formats import Format, format_named, suffix_of
-from stegokit.media.source import Source
-
-_read_message = partial(streams.read_input, limit=MAX_MESSAGE_BYTES)
-_ANY_COVER = Source(b"")  # stands in where only the options matter
-_Chooser = Callable[[Path | Source | None], tuple[Codec, Format]]
 
 
 @click.command(cls=carriers.CarrierCommand)
@@ -32,8 +22,17 @@ _Chooser = Callable[[Path | Source | None], tuple[Codec, Format]]
     callback=streams.dash_as_none,
     help="The message, or a folder of them.  [default: standard input]",
 )
+@click.option(
+    "--add",
+    "-a",
+    "added",
+    type=options.PATH,
+    multiple=True,
+    help="A file or folder to hide with its name; repeat for more.",
+)
 @streams.output
 @carriers.cover
+@click.option("--split", is_flag=True, help="Spread the one message over a folder of covers.")
 @carriers.model
 @carriers.file_format
 @carriers.robust
@@ -53,8 +52,10 @@ def embed(
     key_path: Path | None,
     salt: str | None,
     message: Path | None,
+    added: tuple[Path, ...],
     output: str | None,
     cover: Path | None,
+    split: bool,
     model: str | None,
     format: str | None,
     robust: bool,
@@ -66,59 +67,42 @@ def embed(
 ) -> int:
     """Hide a message, with the model that suits the output's format.
 
-    A folder of covers takes the message in each. A folder of messages takes a cover each, in order of name.
+    A folder of covers takes the message in each, or with --split a part of it in each. A folder of messages
+    takes a cover each, in order of name.
     """
-    choices = api.given(**choices)
-    if any(path and path.is_dir() for path in (message, cover)):
-        streams.check_standard_input(message, key_path, cover)
-        folder, choose = (
-            folders.require_folder(output),
-            carriers.chooser(model, format, robust, engine, threads),
+    if added and message:
+        raise click.UsageError("Give --input or --add, not both.")
+    if split and not (cover and cover.is_dir() and not (message and message.is_dir())):
+        raise click.UsageError(
+            "--split takes a folder as --cover, and one message: give a folder with --add."
         )
-        if model or format or cover is None:
-            choose(cover and _ANY_COVER)[0].check_options({*choices, *api.given(cover=cover)})
-        sender = _Sender(choose, _sending_key(key_path, salt), choices)
-        jobs = list(_jobs(sender, message, cover, folder))
-        results = folders.run_all(jobs, [key_path, message], threads=threads, force=force, private=False)
-        return folders.report(results, as_json)
-
-    folders.refuse_for_one_file(json=as_json)
-    file = streams.check_files(output, force, message, key_path, cover, model=model)
-    choose = carriers.chooser(model, _format_of(file, format), robust, engine, threads)
-    source = None if cover is None else Source.of(cover)
-    codec, chosen = choose(source)
-    codec.check_options({*choices, *api.given(cover=cover)})  # before a passphrase is asked for
-    stego = _Sender(choose, _sending_key(key_path, salt), choices).hide(_read_message(message), source)
-    streams.write_output(file, stego.to_bytes(chosen), force)
-    click.echo(_summary(stego, codec, chosen), err=True)
-    return 0
-
-
-@dataclass(frozen=True)
-class _Sender:
-    choose: _Chooser
-    key: Key
-    options: Mapping[str, object]
-
-    def hide(self, message: bytes, cover: Source | None) -> Stego:
-        keys.refuse_own_key(message, self.key)
-        return api.embed_as(*self.choose(cover), message, self.key, cover, self.options)
-
-    def file(self, message: bytes | Path, cover: Path | None) -> bytes:
-        source = None if cover is None else Source.of(cover)
-        stego = self.hide(_read_message(message) if isinstance(message, Path) else message, source)
-        return stego.to_bytes(self.choose(source)[1])
-
-    def suffix(self, cover: Path | None) -> str:
-        with suppress(InputError):  # an unreadable cover fails in its own job
-            return suffix_of(self.choose(cover if cover is None or cover.is_file() else _ANY_COVER)[1])
-        return ""
-
-
-def _sending_key(path: Path | None, salt: str | None) -> Key:
-    (key,) = keys.read_keys([path] if path else [], salt, confirm=True)
+    source = Message(message, archives.list_entries(added) if added else [])
+    inputs = [path for path in (key_path, *source.files) if path]
+    streams.check_standard_input(source.is_piped, key_path, cover, message)
+    many = any(path and path.is_dir() for path in (message, cover))
+    if not many:
+        folders.refuse_options("one file", json=as_json)
+        file = streams.check_output(output, force, [*inputs, cover], model)
+        format = _format_of(file, format)
+    chooser, choices = carriers.chooser(model, format, robust, engine, threads), api.given(**choices)
+    if model or format or not cover:  # refuse before a passphrase is asked for
+        chooser.choose(ANY_COVER if cover else None)[0].check_options({*choices, *api.given(cover=cover)})
+    folder = folders.require_folder(output) if many else None
+    (key,) = keys.read_keys([key_path] if key_path else [], salt, confirm=True)
     require_sending_key(key)
-    return key
+    sender = Sender(chooser, key, choices)
+
+    if folder is None:
+        codec, chosen, stego = sender.hide(source.read(key), cover)
+        streams.write_output(file, stego.to_bytes(chosen), force)
+        click.echo(_summary(stego, codec, chosen), err=True)
+        return 0
+    if split and cover:
+        rows = sender.split(source.read(key), cover, folder, inputs, threads=threads, force=force)
+        reports.report(rows, as_json)
+        return 0
+    jobs = list(sender.jobs(source, cover, folder))
+    return folders.report(folders.run_all(jobs, inputs, threads=threads, force=force, private=False), as_json)
 
 
 def _format_of(output: Path | None, format: str | None) -> str | None:
@@ -141,25 +125,3 @@ def _summary(stego: Stego, codec: Codec, format: Format) -> str:
         " Recompression, as by chat apps, erases the message unless --robust is given." if fragile else ""
     )
     return f"Wrote {format.upper()} with {stego.model}{fullness}.{advice} {stego.diagnostics.caution}".strip()
-
-
-def _jobs(sender: _Sender, message: Path | None, cover: Path | None, output: Path) -> Iterator[folders.Job]:
-    """A carrier never takes its message's name, which may be a secret too."""
-    messages = folders.files_in(message, output) if message and message.is_dir() else []
-    if cover is None:
-        for number, path in enumerate(messages, 1):
-            name = output / f"{number:04}{sender.suffix(None)}"
-            yield folders.Job({"message": path}, name, partial(sender.file, path, None))
-        return
-    covers = folders.files_in(cover, output) if cover.is_dir() else []
-    if len(covers) < len(messages):
-        raise InputError(f"There are {len(messages)} messages: give a folder with a cover for each.")
-    named = zip(covers, folders.renamed(covers, cover, output, map(sender.suffix, covers)), strict=True)
-    if messages:
-        folders.refuse_unlisted([*messages, *covers])
-        for path, (photo, name) in zip(messages, named, strict=False):
-            yield folders.Job({"message": path, "cover": photo}, name, partial(sender.file, path, photo))
-    else:
-        data = _read_message(message)
-        for photo, name in named:
-            yield folders.Job({"cover": photo}, name, partial(sender.file, data, photo))

@@ -4,28 +4,36 @@ from pathlib import Path
 
 import click
 
-from stegokit import api, registry
+from stegokit import api, archives, registry
+from stegokit.albums import joining
+from stegokit.albums.members import Workers, members_of
 from stegokit.cli import folders, keys, options, streams
 from stegokit.crypto.keys import Key
+from stegokit.media.folders import files_in
 from stegokit.media.pictures import MAX_FILE_BYTES
 from stegokit.media.source import Source
+from stegokit.search import search
 
 
 @click.command()
-@click.argument("carrier", type=options.PATH, required=False, callback=streams.dash_as_none)
+@click.argument("carriers", metavar="[CARRIER]...", type=options.PATH, nargs=-1)
 @keys.key_files
 @keys.salt
 @streams.output
+@click.option("--join", is_flag=True, help="Put together a message that was split over these carriers.")
+@click.option("--unpack", is_flag=True, help="Restore the files of `embed --add` into the output folder.")
 @click.option("--model", "-m", help="Needed only for a bundle of your own.")
 @options.engine
 @options.threads
 @options.force
 @options.as_json
 def extract(
-    carrier: Path | None,
+    carriers: tuple[Path, ...],
     key_paths: tuple[Path, ...],
     salt: str | None,
     output: str | None,
+    join: bool,
+    unpack: bool,
     model: str | None,
     engine: str,
     threads: int | None,
@@ -33,16 +41,23 @@ def extract(
     as_json: bool,
 ) -> int:
     """Get the message out of CARRIER: a picture, a text, a folder of them, or standard input."""
+    if (not carriers) if join else len(carriers) > 1:
+        raise click.UsageError("Give one carrier or folder, or with --join all that hold the parts.")
+    carrier = streams.unless_dash(carriers[0]) if carriers else None
+    streams.check_standard_input(carrier is None, *carriers[1:], carrier, *key_paths)
     codec = None if model is None else registry.load(model, engine=engine, threads=threads)
 
     def read(file: Path | bytes, candidates: list[Key]) -> bytes:
         if codec:
-            return api.search([codec], Source.of(file), candidates).message
+            return search([codec], Source.of(file), candidates).message
         return api.extract(file, candidates, engine=engine, threads=threads)
 
-    if carrier is not None and carrier.is_dir():
+    if carrier is not None and carrier.is_dir() and not join:
+        folders.refuse_options(
+            "a folder of separate messages: name one carrier, or give --join", unpack=unpack
+        )
         folder = folders.require_folder(output)
-        files, candidates = folders.files_in(carrier, folder), keys.read_keys(key_paths, salt)
+        files, candidates = files_in(carrier, folder), keys.read_keys(key_paths, salt)
         jobs = [
             folders.Job({"carrier": file}, name, partial(read, file, candidates))
             for file, name in zip(files, folders.renamed(files, carrier, folder, repeat(".bin")), strict=True)
@@ -51,9 +66,26 @@ def extract(
             folders.run_all(jobs, key_paths, threads=threads, force=force, private=True), as_json
         )
 
-    folders.refuse_for_one_file(json=as_json)
-    file = streams.check_files(output, force, carrier, *key_paths, model=model)
+    folders.refuse_options("one file", json=as_json)
+    target = folders.require_folder(output) if unpack else None
+    files = [file for path in carriers for file in (files_in(path, target) if path.is_dir() else [path])]
+    file = None if unpack else streams.check_output(output, force, [*files, *key_paths], model)
     candidates = keys.read_keys(key_paths, salt)
-    message = read(carrier or streams.read_input(None, MAX_FILE_BYTES), candidates)
+    if join:
+        codecs = [codec] if codec else registry.installed_codecs(engine, threads)
+        with folders.progress_bars() as progress:
+            message = joining.join(
+                members_of(files, "carrier"), codecs, candidates, Workers(threads, progress)
+            )
+    else:
+        message = read(carrier or streams.read_input(None, MAX_FILE_BYTES), candidates)
+    if target:
+        written = archives.unpack_sparing(message, target, [*files, *key_paths], overwrite=force)
+        click.echo(
+            f"Unpacked {len(written):,} {'file' if len(written) == 1 else 'files'} into {target}.", err=True
+        )
+        return 0
+    if archives.is_packed(message):
+        click.echo("The message is a ZIP archive of named files: --unpack -o FOLDER restores them.", err=True)
     streams.write_output(file, message, force, private=True)
     return 0

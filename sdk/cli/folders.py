@@ -4,47 +4,24 @@ import copy
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
+from stegokit.albums.members import Progress, Workers
 from stegokit.cli import reports
 from stegokit.errors import InputError, NoMessageError, StegoError
 from stegokit.media.files import real_path, refuse_existing, write_file
-from stegokit.parallel import in_threads
-
-_HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
+from stegokit.media.folders import require_file
 
 
 class Job(NamedTuple):
     inputs: dict[str, Path]  # by the part that each plays
     output: Path
     work: Callable[[], bytes]
-
-
-def files_in(folder: Path, output: Path) -> list[Path]:
-    """At any depth and in order of name, apart from hidden files, links to folders and an output folder.
-
-    A broken link or unreadable subfolder is listed too, so that it fails in its own job and is reported.
-    """
-    found: list[Path] = []
-    results = real_path(output)
-    for parent, subfolders, names in os.walk(
-        folder, onerror=lambda error: found.append(Path(error.filename))
-    ):
-        subfolders[:] = [
-            name for name in subfolders if not is_hidden(name) and real_path(Path(parent, name)) != results
-        ]
-        found.extend(Path(parent, name) for name in names if not is_hidden(name))
-    if not found or found == [folder]:
-        raise InputError(f"{folder} holds no files that can be read.")
-    return sorted(found)
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _HIDDEN_BY_WINDOWS
 
 
 def refuse_unlisted(files: Iterable[Path]) -> None:
@@ -80,7 +57,7 @@ def run_all(
     def attempt(job: Job) -> tuple[Job, StegoError | None]:
         try:
             for path in job.inputs.values():
-                _require_file(path)
+                require_file(path)
             if real_path(job.output) in inputs or claimed[job.output] is not job:
                 raise InputError(f"{job.output} is also an input, or another file's output.")
             refuse_existing(job.output, force)
@@ -91,16 +68,8 @@ def run_all(
             return job, InputError("Out of memory: allow more, or use a smaller picture.")
         return job, None
 
-    results = in_threads(attempt, jobs, threads)
-    with click.progressbar(results, len(jobs), file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        return list(bar)
-
-
-def _require_file(path: Path) -> None:
-    """Reading a pipe or a device that lies in a folder might never end."""
-    if not os.path.isfile(path):
-        cause = "an unreadable folder" if os.path.isdir(path) else "a broken link, or not a regular file"
-        raise InputError(f"Cannot read {path}: it is {cause}.")
+    with progress_bars() as progress:
+        return list(Workers(threads, progress).map("", attempt, jobs))
 
 
 def report(results: Sequence[tuple[Job, StegoError | None]], as_json: bool) -> int:
@@ -114,12 +83,30 @@ def report(results: Sequence[tuple[Job, StegoError | None]], as_json: bool) -> i
     return max(0 if error is None else 1 if isinstance(error, NoMessageError) else 2 for _, error in results)
 
 
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage, on a terminal."""
+    with ExitStack() as open_bar:
+        bars = []
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if done == 1:
+                open_bar.close()
+                bar = click.progressbar(
+                    length=total, label=stage, file=sys.stderr, hidden=not sys.stderr.isatty()
+                )
+                bars.append(open_bar.enter_context(bar))
+            bars[-1].update(1)
+
+        yield advance
+
+
 def require_folder(output: str | None) -> Path:
     if output is None or (os.path.lexists(Path(output)) and not os.path.isdir(output)):
-        raise click.UsageError("With a folder as input, give a folder as --output.")
+        raise click.UsageError("For many files, give a folder as --output.")
     return Path(output)
 
 
-def refuse_for_one_file(**given: object) -> None:
+def refuse_options(situation: str, **given: object) -> None:
     for option in (option for option, value in given.items() if value):
-        raise click.UsageError(f"--{option} is for folders.")
+        raise click.UsageError(f"--{option.replace('_', '-')} is not for {situation}.")

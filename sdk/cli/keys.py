@@ -35,10 +35,12 @@ def read_keys(paths: Sequence[Path], salt: str | None, *, confirm: bool = False)
     return [stretch(click.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))]
 
 
-def refuse_own_key(message: bytes, key: Key) -> None:
+def refuse_own_key(message: bytes, key: Key, path: Path | None) -> None:
     """A key file that lies among the messages would otherwise be sent as one."""
     found = None
     with suppress(InputError):
         found = Key.from_text(key_text(message)) if len(message) <= MAX_KEY_FILE_BYTES else None
     if found == key:
-        raise InputError("This message is the key file itself: keep the key apart from the messages.")
+        raise InputError(
+            f"{path or 'The message'} is the key file itself: keep the key apart from the messages."
+        )

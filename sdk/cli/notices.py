@@ -1,4 +1,4 @@
-"""What the engines have to say, such as which one `auto` chose, on standard error."""
+"""What the library logs, such as which engine `auto` chose, on standard error."""
 
 import logging
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class _EachOnce(logging.Handler):
 
 @contextmanager
 def engine_notices() -> Iterator[None]:
-    logger, handler = logging.getLogger("stegokit.runtime"), _EachOnce()
+    logger, handler = logging.getLogger("stegokit"), _EachOnce()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

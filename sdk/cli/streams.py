@@ -3,15 +3,16 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
 from stegokit.cli.options import NAME
 from stegokit.errors import InputError
 from stegokit.media.files import (
-    PathName,
     read_file,
     read_limited,
     refuse_existing,
@@ -21,9 +22,16 @@ from stegokit.media.files import (
 )
 from stegokit.registry import model_folder
 
+_Name = TypeVar("_Name")
 
-def dash_as_none(context: click.Context, option: click.Parameter, path: PathName | None) -> PathName | None:
+
+def unless_dash(path: _Name) -> _Name | None:
+    """None for a name that stands for a standard stream."""
     return None if str(path) in ("-", "/dev/stdin", "/dev/stdout", "/dev/fd/1") else path
+
+
+def dash_as_none(context: click.Context, option: click.Parameter, path: object) -> object:
+    return unless_dash(path)
 
 
 output = click.option(
@@ -46,23 +54,21 @@ def output_file(output: str | None) -> Path | None:
     return Path(output)
 
 
-def check_standard_input(source: Path | None, *others: Path | None) -> None:
-    if (source is None) + sum(bool(each and _is_standard_input(each)) for each in others) > 1:
+def check_standard_input(is_piped: bool, *inputs: Path | None) -> None:
+    if is_piped + sum(bool(each and _is_standard_input(each)) for each in inputs) > 1:
         raise InputError("Standard input can be read only once: name a file for each input but one.")
 
 
-def check_files(
-    name: str | None, force: bool, source: Path | None, *others: Path | None, model: str | None = None
+def check_output(
+    name: str | None, force: bool, inputs: Iterable[Path | None], model: str | None
 ) -> Path | None:
     """Return the output file, or refuse before any work. Not even --force writes over one of the inputs."""
-    check_standard_input(source, *others)
     output = output_file(name)
     if output is None or is_device(output):
         return output
-    inputs = [each for each in (source, *others) if each]
-    inputs += model_folder(model).glob("*") if model else []
+    files = [*filter(None, inputs), *(model_folder(model).glob("*") if model else ())]
     if output.exists() and (
-        _is_standard_input(output) or any(each.exists() and output.samefile(each) for each in inputs)
+        _is_standard_input(output) or any(each.exists() and output.samefile(each) for each in files)
     ):
         raise InputError(f"{output} is also an input: choose another name for the output.")
     refuse_existing(output, force)

@@ -12,6 +12,7 @@ from PIL import Image
 
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, Readable, as_path, read_file, read_start
+from stegokit.media.formats import Format
 from stegokit.media.pictures import MAX_FILE_BYTES, Picture, Pixels, read_picture
 from stegokit.media.text import decode_text
 
@@ -19,6 +20,7 @@ MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
 
 _HEAD_BYTES = 1024
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_LOSSLESS_SIGNATURES: dict[bytes, Format] = {b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
 _NETPBM = re.compile(rb"P[1-6]\s+(#|\d+\s+\d)")
 _PICTURE_IN_UTF8 = re.compile(rb"[\x80-\xff]{2,6}PNG\r?\n|[\x20-\xff]{8,16}\0.{1,3}(JFIF|Exif)\0", re.DOTALL)
 
@@ -88,6 +90,13 @@ class Source:
         if self._head[8:12] == b"WEBP":
             return b"VP8L" not in self.data
         return self.is_jpeg or self._head[4:8] == b"ftyp"
+
+    @property
+    def lossless_format(self) -> Format:
+        """The file's own format, if stegokit writes it without loss, and otherwise PNG."""
+        if self._head[8:12] == b"WEBP" and not self.is_lossy:
+            return "webp-lossless"
+        return _LOSSLESS_SIGNATURES.get(self._head[:2], "png")
 
     @property
     def data(self) -> bytes:

@@ -28,6 +28,7 @@ from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.compression import Payload
 from stegokit.crypto.frames import Frame, message_room
 from stegokit.crypto.keys import Key
+from stegokit.crypto.parts import refuse_part
 from stegokit.errors import CapacityError, InputError, NoMessageError, StegoError
 from stegokit.media.distortions import recompress, shrink_to
 from stegokit.media.formats import LOSSLESS_FORMATS, LOSSY_FORMATS, Output
@@ -89,7 +90,9 @@ class RobustCodec(CoverCodec):
 
         `search_crops=False` skips the crop search, which takes most of the time when there is no message.
         """
-        return super().extract(carrier, key) if search_crops else self.read(Source.of(carrier), key)
+        if search_crops:
+            return super().extract(carrier, key)
+        return refuse_part(self.read(Source.of(carrier), key), key)
 
     def rules_out(self, source: Source) -> bool:
         return max(source.picture.size) > MAX_SIDE

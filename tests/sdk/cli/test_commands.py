@@ -75,7 +75,7 @@ def test_binary_is_kept_off_a_terminal(run, monkeypatch):
         ("export clpstnet -o . --force", "current one"),
         ("export secret.bin -o out", "needs --data"),
         ("export . --data . -o . --force", "also the input"),
-        ("embed -k my.key -c photo.jpg -i secret.bin -o out.png --json", "for folders"),
+        ("embed -k my.key -c photo.jpg -i secret.bin -o out.png --json", "not for one file"),
         ("extract -k my.key .", "give a folder"),
         *(
             pytest.param(

@@ -1,0 +1,1 @@
+"""One message spread over many covers, and joined again."""

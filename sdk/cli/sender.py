@@ -1,0 +1,141 @@
+"""The work of `stegokit embed`: one carrier, a carrier for each file in a folder, or an album."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from stegokit import api, archives
+from stegokit.albums import splitting
+from stegokit.albums.members import Workers, members_of
+from stegokit.carriers.contract import Codec
+from stegokit.carriers.results import Stego
+from stegokit.choice import Chooser
+from stegokit.cli import folders, keys, streams
+from stegokit.crypto.compression import MAX_MESSAGE_BYTES
+from stegokit.crypto.keys import MAX_KEY_FILE_BYTES, Key
+from stegokit.errors import InputError
+from stegokit.media.files import read_file, real_path, refuse_existing, write_file
+from stegokit.media.folders import files_in
+from stegokit.media.formats import Format, format_named, suffix_of
+from stegokit.media.source import Source
+
+ANY_COVER = Source(b"")  # stands in where only the options matter
+
+
+@dataclass(frozen=True)
+class Message:
+    """A file, the entries of an archive, or else standard input."""
+
+    path: Path | None
+    entries: Sequence[tuple[str, Path]] = ()
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path] if self.path else [path for _, path in self.entries]
+
+    @property
+    def is_piped(self) -> bool:
+        return not self.files
+
+    def read(self, key: Key) -> bytes:
+        if not self.entries:
+            keys.refuse_own_key(message := streams.read_input(self.path, MAX_MESSAGE_BYTES), key, self.path)
+            return message
+        for path in self.files:
+            if path.is_file() and path.stat().st_size <= MAX_KEY_FILE_BYTES:
+                keys.refuse_own_key(read_file(path, MAX_KEY_FILE_BYTES), key, path)
+        return archives.pack_entries(self.entries)
+
+
+@dataclass(frozen=True)
+class Sender:
+    chooser: Chooser
+    key: Key
+    options: Mapping[str, object]
+
+    def hide(self, message: bytes, cover: Path | None) -> tuple[Codec, Format, Stego]:
+        source = None if cover is None else Source.of(cover)
+        codec, format = self.chooser.choose(source)
+        return codec, format, api.embed_as(codec, format, message, self.key, source, self.options)
+
+    def jobs(self, message: Message, cover: Path | None, output: Path) -> Iterator[folders.Job]:
+        """A carrier never takes its message's name, which may be a secret too."""
+        messages = files_in(message.path, output) if message.path and message.path.is_dir() else []
+        if cover is None:
+            for number, path in enumerate(messages, 1):
+                name = output / f"{number:04}{self._suffix(None)}"
+                yield folders.Job({"message": path}, name, partial(self._file, path, None))
+            return
+        covers = files_in(cover, output) if cover.is_dir() else []
+        if len(covers) < len(messages):
+            raise InputError(f"There are {len(messages)} messages: give a folder with a cover for each.")
+        named = zip(covers, folders.renamed(covers, cover, output, map(self._suffix, covers)), strict=True)
+        if messages:
+            folders.refuse_unlisted([*messages, *covers])
+            for path, (photo, name) in zip(messages, named, strict=False):
+                yield folders.Job({"message": path, "cover": photo}, name, partial(self._file, path, photo))
+        else:
+            data = message.read(self.key)
+            for photo, name in named:
+                yield folders.Job({"cover": photo}, name, partial(self._file, data, photo))
+
+    def split(
+        self,
+        message: bytes,
+        album: Path,
+        output: Path,
+        inputs: Sequence[Path],
+        *,
+        threads: int | None,
+        force: bool,
+    ) -> list[dict[str, object]]:
+        """Write the carriers only once all are made, and return a row for each."""
+        files, options = files_in(album, output), dict(self.options)
+        quality = cast(int | None, options.pop("quality", None))
+        with folders.progress_bars() as progress:
+            workers = Workers(threads, progress)
+            slots = splitting.plan_members(
+                members_of(files, "cover"), self.chooser, quality, workers, leave_out=True
+            )
+            covers = [Path(slot.cover.name) for slot in slots]
+            suffixes = (_kept_suffix(cover, slot.format) for cover, slot in zip(covers, slots, strict=True))
+            names = folders.renamed(covers, album, output, suffixes)
+            taken = {*map(real_path, (*inputs, *files))}
+            for name in names:
+                if real_path(name) in taken:
+                    raise InputError(f"{name} is also an input, or another file's output.")
+                taken.add(real_path(name))
+                refuse_existing(name, force)
+            parts = splitting.fill(slots, message, self.key, options, workers)
+        for part, name in zip(parts, names, strict=True):
+            write_file(name, part.to_bytes(), overwrite=force, make_folders=True)
+        return [
+            {
+                "cover": str(part.cover),
+                "output": str(name),
+                "model": part.model,
+                "fill": part.diagnostics.fill,
+            }
+            for part, name in zip(parts, names, strict=True)
+        ]
+
+    def _file(self, message: bytes | Path, cover: Path | None) -> bytes:
+        _, format, stego = self.hide(
+            Message(message).read(self.key) if isinstance(message, Path) else message, cover
+        )
+        return stego.to_bytes(format)
+
+    def _suffix(self, cover: Path | None) -> str:
+        with suppress(InputError):  # an unreadable cover fails in its own job
+            source = None if cover is None else Source.of(cover) if cover.is_file() else ANY_COVER
+            return suffix_of(self.chooser.choose(source)[1])
+        return cover.suffix if cover else ""
+
+
+def _kept_suffix(cover: Path, format: Format) -> str:
+    """The cover's own spelling, such as `.JPEG`, if it suits the format."""
+    named = format_named(cover.suffix)
+    return cover.suffix if named and suffix_of(named) == suffix_of(format) else suffix_of(format)
