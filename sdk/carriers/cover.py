@@ -39,7 +39,8 @@ class CoverCodec(Codec[StegoImage]):
     @one_blas_thread()
     def capacity(self, cover: ImageSource, *, format: str | None = None, quality: int | None = None) -> int:
         """Return how many message bytes fit, however incompressible. The arguments are those of `embed`."""
-        return self._capacity(Source.of(cover), self._output(format, quality))
+        output = self._output(format, quality)
+        return self._capacity(Source.of(cover).as_cover_for(output.format), output)
 
     @one_blas_thread()
     def embed(
@@ -65,7 +66,8 @@ class CoverCodec(Codec[StegoImage]):
         """
         require_sending_key(key)
         output = self._output(format, quality, keep_metadata)
-        request = Request(check_message(message), key, Source.of(cover), output, compress)
+        message = check_message(message)
+        request = Request(message, key, Source.of(cover).as_cover_for(output.format), output, compress)
         return self._embed_over_old_messages(request) if check_cover else self._embed(request)
 
     @abstractmethod

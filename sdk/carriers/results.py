@@ -88,7 +88,8 @@ class StegoImage(Stego):
         *,
         check_lossy: Callable[[bytes], None] | None = None,
     ) -> None:
-        self._picture, self._output, self._check_lossy = picture, output or Output(), check_lossy
+        self._output, self._check_lossy = output or Output(), check_lossy
+        self._picture = replace(picture, metadata=picture.metadata.kept(self._output.keep_metadata))
         super().__init__(model, self._output.format, diagnostics)
 
     @property

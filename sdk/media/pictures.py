@@ -3,26 +3,30 @@
 import io
 import os
 import struct
-from dataclasses import dataclass, replace
-from typing import BinaryIO
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import IO, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
+from stegokit.arrays import Pixels as Pixels
 from stegokit.errors import InputError
+from stegokit.media.colour import ColourSpace
+from stegokit.media.containers import read_header
+from stegokit.media.exif import Tags, read_tags
 from stegokit.media.files import PathName, as_path, read_file
-from stegokit.media.viewing import TURNS, as_shown, colour_chunks
+from stegokit.media.limits import MAX_FILE_BYTES as MAX_FILE_BYTES
+from stegokit.media.limits import check_size as check_size
+from stegokit.media.limits import own_pixel_limit
+from stegokit.media.metadata import Metadata, metadata_of
+from stegokit.media.opening import file_behind, open_image, seek_still
+from stegokit.media.viewing import in_8_bits, orientation_in, turned, turned_back
 from stegokit.runtime.forking import ForkSafeLock
 
-Pixels = NDArray[np.uint8]
-
-MAX_PIXELS = 120_000_000
-MAX_FILE_BYTES = 2**30
-# Pillow knows more, but some start other programs and none is a usual way to keep a photograph.
-_READ_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
-_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
-_CALLERS_IMAGES = ForkSafeLock()  # one that is not yet loaded has a file, which threads cannot share
+_UNNAMED = "The picture"
+_CALLERS_IMAGES = ForkSafeLock()  # a PIL image has one file position, which threads cannot share
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,17 @@ class Picture:
 
     colour: Pixels
     alpha: Pixels | None = None
-    icc_profile: bytes | None = None
-    colour_chunks: tuple[tuple[bytes, bytes], ...] = ()  # how a PNG without a profile states its colours
+    metadata: Metadata = field(default_factory=Metadata)
     orientation: int = 1  # the EXIF tag that turned the stored pixels into these
 
     @property
     def size(self) -> tuple[int, int]:
         return self.colour.shape[1], self.colour.shape[0]
+
+    @property
+    def icc_profile(self) -> bytes | None:
+        """The file's own, or one that says what the file stated in another way."""
+        return self.metadata.colour_space.profile
 
     def rgb(self) -> Pixels:
         return self.colour if self.colour.shape[2] == 3 else np.repeat(self.colour, 3, axis=2)
@@ -45,12 +53,16 @@ class Picture:
     def with_colour(self, colour: Pixels) -> "Picture":
         return replace(self, colour=colour)
 
+    def in_srgb(self) -> "Picture":
+        """With other samples that look the same, as far as sRGB can. This destroys a message in them."""
+        colour = self.metadata.colour_space.to_srgb(self.colour)
+        return replace(self, colour=colour, metadata=replace(self.metadata, colour_space=ColourSpace()))
+
     def as_stored(self) -> "Picture | None":
         """With the EXIF orientation undone, if there was one."""
-        if self.orientation not in TURNS:
+        if self.orientation == 1:
             return None
-        undo = TURNS[{6: 8, 8: 6}.get(self.orientation, self.orientation)]  # the rest undo themselves
-        return _from_array(np.asarray(self.to_image().transpose(undo)))
+        return _from_array(np.asarray(turned_back(self.to_image(), self.orientation)))
 
     def layers(self) -> Pixels:
         return self.colour if self.alpha is None else np.dstack([self.colour, self.alpha])
@@ -60,37 +72,32 @@ class Picture:
         image = Image.fromarray(layers[..., 0] if layers.shape[2] == 1 else layers)
         if self.icc_profile:
             image.info["icc_profile"] = self.icc_profile
+        if resolution := self.metadata.resolution:
+            image.info["dpi" if resolution.per_inch else "aspect"] = resolution[:2]
         return image
 
 
 def read_picture(source: PathName | bytes | Image.Image | Pixels | Picture) -> Picture:
-    """Read a path, a file's bytes, a PIL image or a uint8 array."""
+    """Read a path, a file's bytes, a PIL image or a uint8 array. Colours are described, never converted."""
     if isinstance(source, Picture):
         return source
     if isinstance(source, np.ndarray):
         return _from_array(source)
-    name = source if isinstance(source, str | os.PathLike) else "The picture"
-    try:
+    name = source if isinstance(source, str | os.PathLike) else _UNNAMED
+    with _reading(name):
         if isinstance(source, Image.Image):
-            with _CALLERS_IMAGES:
-                return _from_image(source)
-        with _open(source) as file, Image.open(file, formats=_formats_for(file, name)) as image:
-            return _from_image(image)
-    except InputError:
-        raise
-    except UnidentifiedImageError as error:
-        raise InputError(f"{name} is not an image in a known format ({', '.join(_READ_FORMATS)}).") from error
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{name} is larger than the limit of {MAX_PIXELS:,} pixels.") from error
-    except AssertionError as error:  # what Pillow raises for an image whose file is closed
-        raise InputError(f"{name} cannot be read: load a PIL image before its file is closed.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error) as error:
-        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+            with _CALLERS_IMAGES, file_behind(source) as behind:
+                return _from_callers_image(source, behind)
+        with _open(source) as file, open_image(file, name) as image:
+            seek_still(image, name)
+            return _from_image(image, file)
 
 
-def check_size(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
-        raise InputError(f"A picture has 1 to {MAX_PIXELS:,} pixels, and this one is {width}x{height}.")
+def read_metadata(data: bytes) -> tuple[Metadata, int]:
+    """A JPEG file's metadata, for its pixels as stored, and its EXIF orientation. No pixel is decoded."""
+    with _reading(_UNNAMED), open_image(file := io.BytesIO(data), _UNNAMED) as image:
+        exif = read_tags(image)
+        return metadata_of(image, read_header(image, file), exif), orientation_in(exif)
 
 
 def mirrored_to(pixels: Pixels, size: tuple[int, int]) -> Pixels:
@@ -111,21 +118,24 @@ def _open(source: PathName | bytes) -> BinaryIO:
     return path.open("rb") if path.is_file() else io.BytesIO(read_file(path, MAX_FILE_BYTES))
 
 
-def _formats_for(file: BinaryIO, name: PathName) -> tuple[str, ...]:
-    start = file.read(64)
-    if start[4:12] not in _HEIC_BRANDS or b"avif" in start:
-        return _READ_FORMATS
+@contextmanager
+def _reading(name: PathName) -> Iterator[None]:
     try:
-        import pillow_heif
-    except ModuleNotFoundError:
+        with own_pixel_limit():
+            yield
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
         raise InputError(
-            f'{name} is HEIC: run `pip install ".[heic]"` in the stegokit source folder.'
-        ) from None
-    Image.register_open("HEIF", pillow_heif.HeifImageFile, lambda start: start[4:12] in _HEIC_BRANDS)
-    return ("HEIF",)
+            f"{name} is larger than this program's PIL.Image.MAX_IMAGE_PIXELS allows."
+        ) from error
+    except AssertionError as error:  # what Pillow raises for an image whose file is closed
+        raise InputError(f"{name} cannot be read: load a PIL image before its file is closed.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error) as error:
+        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def _from_array(array: Pixels, icc_profile: bytes | None = None) -> Picture:
+def _from_array(array: Pixels) -> Picture:
     layers = array[..., None] if array.ndim == 2 else array
     if array.dtype != np.uint8 or layers.ndim != 3 or not 1 <= layers.shape[2] <= 4:
         raise InputError(
@@ -133,12 +143,31 @@ def _from_array(array: Pixels, icc_profile: bytes | None = None) -> Picture:
         )
     check_size(layers.shape[1], layers.shape[0])
     if layers.shape[2] in (1, 3):
-        return Picture(np.ascontiguousarray(layers), None, icc_profile)
+        return Picture(np.ascontiguousarray(layers))
     alpha = None if layers[..., -1].min() == 255 else layers[..., -1].copy()
-    return Picture(np.ascontiguousarray(layers[..., :-1]), alpha, icc_profile)
+    return Picture(np.ascontiguousarray(layers[..., :-1]), alpha)
 
 
-def _from_image(image: Image.Image) -> Picture:
+def _from_callers_image(image: Image.Image, file: IO[bytes] | None) -> Picture:
+    """The pixels are the image's, which the caller may have edited. Its file tells what Pillow forgot."""
+    if image.format == "TIFF" and file:
+        # A second opening keeps the caller's page, and has the orientation tag that loading removes.
+        seek_still(again := open_image(file, _UNNAMED), _UNNAMED)
+        return _from_image(image if again.tell() == image.tell() else again, file, read_tags(again))
+    seek_still(image, _UNNAMED)
+    return _from_image(image, file)
+
+
+def _from_image(image: Image.Image, file: IO[bytes] | None, exif: Tags | None = None) -> Picture:
     check_size(*image.size)
-    layers, profile, orientation = as_shown(image)
-    return replace(_from_array(layers, profile), colour_chunks=colour_chunks(image), orientation=orientation)
+    header = read_header(image, file)
+    # Pillow turns a TIFF while loading it, and finds a PNG's last chunks only then.
+    turns_itself = image.format == "TIFF"
+    if turns_itself and exif is None:
+        exif = read_tags(image)
+    shown = in_8_bits(image, header, file)
+    exif = read_tags(image) if exif is None else exif
+    orientation = orientation_in(exif)
+    picture = _from_array(np.asarray(shown if turns_itself else turned(shown, orientation)))
+    metadata = metadata_of(image, header, exif, picture.colour).turned(orientation)
+    return replace(picture, metadata=metadata, orientation=orientation)

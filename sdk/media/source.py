@@ -21,7 +21,7 @@ MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
 _HEAD_BYTES = 1024
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LOSSLESS_SIGNATURES: dict[bytes, Format] = {b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
-_NETPBM = re.compile(rb"P[1-6]\s+(#|\d+\s+\d)")
+_NETPBM_OR_WEBP = re.compile(rb"P[1-6]\s+(#|\d+\s+\d)|RIFF.{4}WEBPVP8", re.DOTALL)
 _PICTURE_IN_UTF8 = re.compile(rb"[\x80-\xff]{2,6}PNG\r?\n|[\x20-\xff]{8,16}\0.{1,3}(JFIF|Exif)\0", re.DOTALL)
 
 
@@ -72,10 +72,10 @@ class Source:
 
     @property
     def is_text(self) -> bool:
-        """Every picture format but Netpbm has a zero byte near its start. Text has none, except in UTF-16."""
+        """Text has no zero byte, except in UTF-16. Pictures have one early, but for Netpbm and large WebP."""
         if isinstance(self._content, str) or self._head.startswith(_UTF16_MARKS):
             return True
-        return bool(self._head) and b"\0" not in self._head and not _NETPBM.match(self._head)
+        return bool(self._head) and b"\0" not in self._head and not _NETPBM_OR_WEBP.match(self._head)
 
     @property
     def is_jpeg(self) -> bool:
@@ -125,6 +125,13 @@ class Source:
             self._text = decode_text(data)
         self._check_text_length(len(self._text))
         return self._text
+
+    def as_cover_for(self, format: Format) -> "Source":
+        """In sRGB, if viewers of `format` would miss its colour space: any in BMP, and HDR outside PNG."""
+        if format == "png" or (self.is_jpeg and format != "bmp"):
+            return self
+        space = self.picture.metadata.colour_space
+        return Source(self.picture.in_srgb()) if space.is_hdr or (space.profile and format == "bmp") else self
 
     def orientations(self) -> Iterator["Source"]:
         """As shown, and then as stored if an EXIF tag turns it: tools copy that tag onto upright carriers."""

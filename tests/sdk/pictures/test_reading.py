@@ -11,7 +11,9 @@ from PIL.PngImagePlugin import putchunk
 
 from stegokit import InputError
 from stegokit.carriers.results import StegoImage
-from stegokit.media import pictures as images
+from stegokit.media import limits
+from stegokit.media.colour import ColourSpace
+from stegokit.media.metadata import Metadata
 from stegokit.media.pictures import Picture, read_picture
 
 
@@ -88,9 +90,6 @@ def test_a_tiff_of_12_bits_or_with_white_as_zero_looks_the_same(file):
 
 def test_a_profile_is_dropped_with_the_colour_space_that_it_describes(photo):
     assert read_picture(Image.fromarray(photo).convert("LAB")).icc_profile is None
-    grey = StegoImage(Picture(photo[..., :1], icc_profile=b"grey"), "test", check_lossy=lambda file: None)
-    profiles = [read_picture(grey.to_bytes(format)).icc_profile for format in ("jpg", "webp")]
-    assert profiles == [b"grey", None]
 
 
 def test_16_bit_grey_is_scaled_and_stays_grey():
@@ -128,6 +127,39 @@ def test_a_transparent_colour_of_16_bits():
     assert read_picture(png(16, 2, clear + b"\x34" * 6, tRNS=clear)).alpha.tolist() == [[0, 255]]
 
 
+def test_a_colour_that_differs_only_in_its_low_bytes_is_not_transparent():
+    clear = b"\x12\x34" * 3
+    assert read_picture(png(16, 2, clear + b"\x12\x35" * 3, tRNS=clear)).alpha.tolist() == [[0, 255]]
+
+
+@pytest.mark.parametrize(
+    ("file", "layers"),
+    [
+        (png(16, 4, b"\x55\x55\0\0" + b"\xff" * 4), [[85, 0], [255, 255]]),
+        (png(16, 2, b"\0\x34" * 3 + b"\x34" * 6, tRNS=b"\0\x34" * 3), [[0, 0, 0, 0], [52, 52, 52, 255]]),
+        (png(2, 0, b"\x60", tRNS=b"\0\1"), [[85, 0], [170, 255]]),
+    ],
+)
+def test_a_loaded_png_keeps_its_greyness_and_transparent_colour(tmp_path, file, layers):
+    (tmp_path / "wide.png").write_bytes(file)
+    for source in (tmp_path / "wide.png", io.BytesIO(file)):
+        with Image.open(source) as image:
+            image.load()
+        assert read_picture(image).layers().tolist() == [layers]
+
+
+def test_a_copy_keeps_a_transparent_colour_that_can_only_be_of_16_bits():
+    clear = b"\x12\x34" * 3
+    image = Image.open(io.BytesIO(png(16, 2, clear + b"\x34" * 6, tRNS=clear)))
+    assert read_picture(image.copy()).alpha.tolist() == [[0, 255]]
+
+
+def test_edits_to_a_loaded_image_outrank_its_file():
+    image = Image.open(io.BytesIO(png(16, 4, b"\x55\x55\0\0" + b"\xff" * 4)))
+    image.putpixel((1, 0), (255, 0, 0, 255))
+    assert read_picture(image).layers().tolist() == [[[85, 85, 85, 0], [255, 0, 0, 255]]]
+
+
 def test_a_palette_keeps_its_colours_and_transparency():
     image = Image.fromarray(np.array([[0, 1]], np.uint8))
     image.putpalette([1, 2, 3, 4, 5, 6])
@@ -138,7 +170,7 @@ def test_a_palette_keeps_its_colours_and_transparency():
 
 def test_unusable_pictures_are_refused_by_cause(tmp_path, photo, monkeypatch):
     image = Image.fromarray(photo[:50, :50])
-    monkeypatch.setattr(images, "MAX_PIXELS", 2500)
+    monkeypatch.setattr(limits, "MAX_PIXELS", 2500)
     causes = {
         "animated": saved(image, "GIF", save_all=True, append_images=[image.rotate(90)]),
         "truncated": saved(image, "PNG")[:1000],
@@ -168,7 +200,7 @@ def test_a_pngs_gamma_and_primaries_are_kept():
 
 
 def test_a_profile_that_no_png_reader_would_open_is_refused(photo):
-    stego = StegoImage(Picture(photo, icc_profile=bytes(2**20 + 1)), "test")
+    stego = StegoImage(Picture(photo, metadata=Metadata(ColourSpace.of(bytes(2**20 + 1)))), "test")
     with pytest.raises(InputError, match="save as TIFF"):
         stego.to_bytes()
     assert np.array_equal(read_picture(stego.to_bytes("tiff")).colour, photo)
