@@ -1,11 +1,12 @@
 """Finished carriers kept in one temporary file, so that an album of them takes little memory."""
 
 import io
+import mmap
 import weakref
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 
 from stegokit.carriers.results import Diagnostics, Stego, StegoImage
 from stegokit.errors import InputError
@@ -14,21 +15,19 @@ from stegokit.media.pictures import Picture
 from stegokit.media.source import Source
 from stegokit.runtime.forking import ForkSafeLock
 
-_IN_MEMORY_BYTES = 16 * 2**20
-
 
 class Spool:
     """The file has no name, and goes when the last carrier in it does."""
 
     def __init__(self) -> None:
-        self._file, self._lock = SpooledTemporaryFile(_IN_MEMORY_BYTES), ForkSafeLock()  # noqa: SIM115
+        self._file, self._lock = TemporaryFile(), ForkSafeLock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def keep(self, data: bytes) -> Callable[[], bytes]:
         """Store the data, and return what reads it back."""
         try:
             with self._lock:
-                start = self._file.seek(0, io.SEEK_END)
+                start = self._file.seek(-self._file.tell() % mmap.ALLOCATIONGRANULARITY, io.SEEK_CUR)
                 self._file.write(data)
                 self._file.flush()
         except OSError as error:
@@ -38,9 +37,9 @@ class Spool:
         return partial(self._read, start, len(data))
 
     def _read(self, start: int, size: int) -> bytes:
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(size)
+        # A mapping needs no position in the file, which threads and forked workers would share.
+        with mmap.mmap(self._file.fileno(), size, offset=start, access=mmap.ACCESS_READ) as mapped:
+            return mapped[:]
 
 
 class StegoPart(StegoImage):

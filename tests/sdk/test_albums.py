@@ -7,7 +7,6 @@ from PIL import Image
 
 import stegokit
 from stegokit import CapacityError, InputError, NoMessageError, embed_split, extract_split
-from stegokit.carriers import spool
 
 
 def saved(pixels, format, **options):
@@ -126,8 +125,7 @@ def test_a_listed_cover_must_be_usable_and_a_folders_is_left_out(key, covers, tm
     assert stegokit.capacity(tmp_path) == stegokit.capacity(covers=covers[:1])
 
 
-def test_carriers_wait_on_disk_and_can_be_pickled(message, key, covers, monkeypatch):
-    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", 1)
+def test_progress_is_reported_and_carriers_can_be_pickled_or_converted(message, key, covers):
     steps = []
     album = embed_split(message, key, covers, threads=2, progress=lambda *step: steps.append(step))
     assert steps == [(stage, done, 3) for stage in ("Measuring", "Embedding") for done in (1, 2, 3)]
