@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 INSTALL = rm -rf build && $(BIN)/pip install -q -c constraints-dev.txt --config-settings editable_mode=strict -e
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint bench dev
+.PHONY: demo test quick lint bench dev
 
 demo: $(BIN)/pip
 	$(INSTALL) .
@@ -15,6 +15,9 @@ demo: $(BIN)/pip
 test: dev
 	$(BIN)/pytest
 
+quick: dev
+	$(BIN)/pytest -m "not slow and not gpu"
+
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -22,7 +25,7 @@ lint: dev
 	$(BIN)/lint-imports --no-cache
 
 bench: dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest tests/bench/test_benchmarks.py --benchmark-enable
+	$(BIN)/pytest tests/bench/test_benchmarks.py --benchmark-enable
 
 dev: $(BIN)/pip
 	$(INSTALL) ".[dev]"
