@@ -65,7 +65,8 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> "Bundle":
-        bundle = cls(Path(folder).resolve(), read_manifest(Path(folder)))
+        manifest = read_manifest(Path(folder))  # first, since `resolve` raises for a loop of links
+        bundle = cls(Path(folder).resolve(), manifest)
         bundle.verify()
         return bundle
 

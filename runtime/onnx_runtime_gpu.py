@@ -52,6 +52,7 @@ class _GpuEngine(OnnxRuntimeEngine):
         # Asked for a provider that cannot start, ONNX Runtime hands back a CPU session.
         if self.provider not in session.get_providers():
             raise EngineError(f"The {self.name} engine did not start. {self.remedy}")
+        session.disable_fallback()  # ONNX Runtime before 1.23 ignores `enable_fallback=0`
         return session
 
     @abstractmethod

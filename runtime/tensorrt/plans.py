@@ -13,7 +13,7 @@ from stegokit.runtime.engine import Tensors
 from stegokit.runtime.errors import EngineError
 from stegokit.runtime.manifest import PLANS_FOLDER, GraphSpec, InputSpec, Record, Shape
 from stegokit.runtime.tensorrt.build import PlanBuilder, Profile
-from stegokit.runtime.tensorrt.cache import cache_path, digest, write_cached
+from stegokit.runtime.tensorrt.cache import cache_path, digest, mark_used, write_cached
 
 Loaded = TypeVar("Loaded")
 
@@ -116,6 +116,7 @@ class Plans:
                 with suppress(OSError, ValueError, KeyError):
                     label = Label.model_validate_json(path.read_bytes())
                     if label.origin == origin and all(map(label.covers, corners)):
+                        mark_used(path, path.with_suffix(".plan"))
                         try:
                             return load(_read_plan(path, label))
                         except EngineError as error:  # as after a change of driver, which no label records

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stegokit import ModelError
+from stegokit import ModelError, load
 from stegokit.runtime.bundle import Bundle, sha256_of
 from stegokit.runtime.engines import open_engine
 from stegokit.runtime.known_answers import known_answer
@@ -15,6 +15,12 @@ def test_a_truncated_file_is_named(toy, name):
     (toy.folder / name).write_bytes(toy.read(name)[:-3])
     with pytest.raises(ModelError, match=f"{name} does not match its hash"):
         Bundle.open(toy.folder)
+
+
+def test_a_loop_of_links_is_not_a_bundle(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(ModelError, match="not a model bundle"):
+        load(tmp_path / "loop")
 
 
 def test_a_missing_file_is_named(toy):

@@ -1,7 +1,9 @@
 """Exporting, caching and refusing plans, on stand-ins."""
 
 import logging
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,6 +13,7 @@ from stegokit import EngineError, InputError, load
 from stegokit.export.tensorrt import export_tensorrt
 from stegokit.runtime.bundle import Bundle, sha256_of
 from stegokit.runtime.engines import open_engine
+from stegokit.runtime.tensorrt import cache as plan_cache
 
 from .shipped import BUNDLES, DISTINCT, assert_messages_cross
 from .tensorrt_stand_in import Runtime
@@ -84,8 +87,32 @@ def test_a_wrong_known_answer_costs_no_second_build(tmp_path, trt):
     assert len(trt.builds) == 1
 
 
-def test_a_cache_that_cannot_be_written_only_warns(toy, cache, trt, caplog):
-    cache.write_text("a file, not a folder")
+def test_a_full_cache_loses_its_least_recently_used_plans(toy, tmp_path, cache, trt, monkeypatch):
+    unused, newest = (write_toy(tmp_path / str(seed), seed=seed) for seed in (1, 2))
+    for bundle in (toy, unused):
+        open_engine(bundle, "tensorrt")
+    for path in cache.rglob("*"):
+        os.utime(path, (0, 0))
+    monkeypatch.setattr(plan_cache, "_MAX_BYTES", 1)
+    builds = []
+    for bundle in (toy, newest, toy, newest, unused):
+        trt.builds.clear()
+        open_engine(bundle, "tensorrt")
+        builds.append(len(trt.builds))
+    assert builds == [0, 2, 0, 0, 2]
+
+
+def test_a_cache_with_room_keeps_old_plans(toy, tmp_path, cache, trt):
+    open_engine(toy, "tensorrt")
+    for path in (old := list(cache.rglob("*.plan"))):
+        os.utime(path, (0, 0))
+    open_engine(write_toy(tmp_path / "other", seed=1), "tensorrt")
+    assert [path.exists() for path in old] == [True, True]
+
+
+@pytest.mark.parametrize("obstacle", [Path.touch, lambda path: path.symlink_to(path)], ids=["file", "loop"])
+def test_a_cache_that_cannot_be_written_only_warns(toy, cache, trt, caplog, obstacle):
+    obstacle(cache)
     assert open_engine(toy, "tensorrt").name == "tensorrt"
     assert "XDG_CACHE_HOME" in caplog.text
 
