@@ -11,7 +11,7 @@ import onnx
 from stegokit.media.files import PathName
 from stegokit.registry import load
 from stegokit.runtime.bundle import Bundle
-from stegokit.runtime.engine import Engine, Tensors
+from stegokit.runtime.engine import Engine, FloatTensors, Tensors
 from stegokit.runtime.fp16 import is_half
 from stegokit.runtime.onnx_graphs import load_graph
 from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine, onnxruntime
@@ -41,7 +41,7 @@ class OpenVinoEngine(Engine):
             for graph in graph_precisions(bundle, "fp32")
         }
 
-    def run(self, graph: str, inputs: Tensors) -> Tensors:
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
         with self._lock:
             self._require_open()
             results = self._graphs[graph](dict(inputs))

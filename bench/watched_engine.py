@@ -2,7 +2,7 @@
 
 import time
 
-from stegokit.runtime.engine import Engine, Tensors
+from stegokit.runtime.engine import Engine, FloatTensors, Tensors
 
 
 class WatchedEngine(Engine):
@@ -13,7 +13,7 @@ class WatchedEngine(Engine):
         self.seconds = 0.0
         self.inputs: dict[str, Tensors] = {}
 
-    def run(self, graph: str, inputs: Tensors) -> Tensors:
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
         self.inputs[graph] = inputs
         start = time.process_time()
         outputs = self._engine.run(graph, inputs)

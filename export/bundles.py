@@ -26,7 +26,7 @@ def write_bundle(
     """Fill `folder`, and fail unless every graph agrees with PyTorch. Files already there join the bundle.
 
     `identity` gives the manifest's name, version, family, description and training record.
-    `model` holds the weights that training restarts from.
+    The weights of `model` are stored too, so that training can resume from the bundle.
     """
     converted = to_onnx(graphs)
     state = (
@@ -39,8 +39,14 @@ def write_bundle(
     known: dict[str, Any] = {}
     for name, graph in graphs.items():
         (folder / specs[name].file).write_bytes(converted[name].SerializeToString())
-        known |= {f"{name}/inputs/{port}": array for port, array in graph.feed(graph.examples[0]).items()}
-        known |= {f"{name}/outputs/{port}": array for port, array in graph.answer(graph.examples[0]).items()}
+        known |= {
+            f"{name}/inputs/{tensor}": array
+            for tensor, array in graph.named_inputs(graph.examples[0]).items()
+        }
+        known |= {
+            f"{name}/outputs/{tensor}": array
+            for tensor, array in graph.torch_outputs(graph.examples[0]).items()
+        }
     np.savez_compressed(folder / KNOWN_ANSWERS_FILE, **known)
     manifest = Manifest(**identity, graphs=specs, sha256={}, settings={})
     bundle = with_settings(Bundle(folder, manifest), settings)
@@ -58,7 +64,7 @@ def identity_of(checkpoint: Checkpoint) -> dict[str, Any]:
 
 
 def with_settings(bundle: Bundle, settings: BaseModel) -> Bundle:
-    """Write the manifest with these settings and the folder's hashes, as calibration goes."""
+    """Rewrite the manifest with these settings and current hashes. Calibration calls this for each trial."""
     files = sorted(path for path in bundle.folder.iterdir() if path.name not in (MANIFEST_FILE, CARD_FILE))
     hashes = {path.name: sha256_of(path) for path in files}
     manifest = bundle.manifest.model_copy(
@@ -69,7 +75,7 @@ def with_settings(bundle: Bundle, settings: BaseModel) -> Bundle:
 
 
 def write_card(bundle: Bundle, facts: Mapping[str, str], checkpoint: Checkpoint | None = None) -> None:
-    """`facts` are the family's own rows, such as what calibration found."""
+    """Write the model card. `facts` are more rows for its table, such as calibration results."""
     manifest = bundle.manifest
     rows = {"Family": manifest.family, "Graphs": ", ".join(manifest.graphs)}
     credit = ""

@@ -12,7 +12,17 @@ from stegokit.train.families import FAMILIES
 def export_checkpoint(
     source: PathName, data: PathName, folder: PathName, *, overwrite: bool = False
 ) -> Bundle:
-    """Export a checkpoint, run folder or bundle, calibrated on the validation part of `data`."""
+    """Write a bundle that `stegokit.load` opens.
+
+    Args:
+        source: A checkpoint, a training run's folder or a bundle.
+        data: The training data. Its validation split is used to choose settings such as the code rate.
+        folder: Where to write the bundle, whole or not at all.
+        overwrite: Replace a bundle that is there.
+
+    Raises:
+        ModelError: The ONNX graphs differ from PyTorch, or the model cannot carry messages.
+    """
     checkpoint = Checkpoint.load(source)
     with write_folder(folder, overwrite=overwrite) as draft:
         family = import_module(f"stegokit.export.{FAMILIES[checkpoint.recipe.family]}")

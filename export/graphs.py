@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from stegokit.errors import ModelError
 from stegokit.runtime.engine import Engine, Tensors
-from stegokit.runtime.known_answers import deviation
+from stegokit.runtime.known_answers import relative_error
 from stegokit.runtime.manifest import GraphSpec, InputSpec
 
 OPSET = 18  # the newest that every supported TensorRT parses in full
@@ -23,16 +23,16 @@ OPSET = 18  # the newest that every supported TensorRT parses in full
 class Graph:
     """A module to export. Inputs are in the order of its `forward`.
 
-    `examples` are realistic inputs of different shapes. The first is traced, so none of its dynamic axes
-    may be 1, and is stored with its outputs as the known answer, so keep it small. All are checked.
-    An axis is dynamic where an input's least and greatest shapes differ, unless `dynamic_shapes` says more.
+    `examples` are realistic inputs of different shapes, on which ONNX must match PyTorch. The first is
+    traced, so none of its dynamic axes may be 1. It is also stored as the known answer, so keep it small.
+    An axis is dynamic where an input's `min` and `max` differ, unless `dynamic_shapes` is given.
     """
 
     module: nn.Module
     inputs: Mapping[str, InputSpec]
     outputs: tuple[str, ...]
     examples: tuple[tuple[Tensor, ...], ...]
-    tolerance: float = 1e-4  # of the largest output, or of 1 if that is more
+    tolerance: float = 1e-4  # relative to the largest output, or to 1 if that is greater
     fp16: bool = False
     cpu_only: bool = False
     dynamic_shapes: Any = None
@@ -48,10 +48,10 @@ class Graph:
             cpu_only=self.cpu_only,
         )
 
-    def feed(self, example: tuple[Tensor, ...]) -> Tensors:
+    def named_inputs(self, example: tuple[Tensor, ...]) -> Tensors:
         return {name: tensor.contiguous().numpy() for name, tensor in zip(self.inputs, example, strict=True)}
 
-    def answer(self, example: tuple[Tensor, ...]) -> Tensors:
+    def torch_outputs(self, example: tuple[Tensor, ...]) -> Tensors:
         with torch.no_grad():
             result = self.module.eval()(*example)
         tensors = (result,) if isinstance(result, Tensor) else result
@@ -119,9 +119,9 @@ def _trace(graph: Graph) -> onnx.ModelProto:
 
 def check_parity(name: str, graph: Graph, engine: Engine) -> None:
     for example in graph.examples:
-        found = engine.run(name, graph.feed(example))
-        for output, expected in graph.answer(example).items():
-            error, allowed = deviation(found[output], expected), graph.tolerance
+        found = engine.run(name, graph.named_inputs(example))
+        for output, expected in graph.torch_outputs(example).items():
+            error, allowed = relative_error(found[output], expected), graph.tolerance
             if error > allowed:
                 raise ModelError(
                     f"Graph {name!r} differs from PyTorch: {output!r} is off by {error:.3g}, "

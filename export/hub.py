@@ -26,7 +26,7 @@ from stegokit.export.text_int8 import INT8_TOLERANCE, check_int8, quantise_trans
 from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engines import open_engine
-from stegokit.runtime.known_answers import deviation
+from stegokit.runtime.known_answers import relative_error
 from stegokit.runtime.manifest import InputSpec
 
 _MIN_P = 3e-5
@@ -117,7 +117,7 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
         return tokens[:, run].clone(), positions[:, run].clone(), unused, *(each.clone() for each in past)
 
     last = example(len(probe) - 1, 1, window)
-    if deviation(step(*last)[0].numpy(), reference.logits[:, -1].numpy()) > _TOLERANCE:
+    if relative_error(step(*last)[0].numpy(), reference.logits[:, -1].numpy()) > _TOLERANCE:
         raise ModelError(f"{model_id} needs more than plain causal attention, so it cannot be exported.")
     layers, heads, _, width = present.shape
     run = InputSpec(dtype="int64", min=(1, 1), opt=(1, 1), max=(1, min(_MAX_CHUNK, window)))

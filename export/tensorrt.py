@@ -9,7 +9,7 @@ from stegokit.runtime.engines import open_engine
 from stegokit.runtime.errors import EngineUnavailableError
 from stegokit.runtime.manifest import PLANS_FOLDER
 from stegokit.runtime.precision import graph_precisions
-from stegokit.runtime.tensorrt.plans import Plans, exported_stem
+from stegokit.runtime.tensorrt.plans import PlanStore, exported_stem
 
 _log = logging.getLogger(__name__)
 
@@ -17,12 +17,12 @@ _log = logging.getLogger(__name__)
 def export_tensorrt(
     bundle: Bundle, folder: PathName, *, precision: str = "fp32", overwrite: bool = False
 ) -> Bundle:
-    """Write a copy of `bundle` with a plan for each graph, and run the known answers if there is a GPU.
+    """Write a copy of `bundle` with a plan for each graph, and test the plans if there is a GPU.
 
     The ONNX graphs stay, for other engines and for shapes outside the manifest's.
     """
     precisions = graph_precisions(bundle, precision)
-    plans = Plans(bundle)
+    plans = PlanStore(bundle)
     with write_folder(folder, overwrite=overwrite) as draft:
         copy = bundle.copy_to(draft)
         (draft / PLANS_FOLDER).mkdir()

@@ -1,4 +1,4 @@
-"""A model is a folder: graphs, weights, a manifest with their hashes, and a card."""
+"""A bundle is a model's folder: ONNX graphs, weights, a manifest with their hashes, and a model card."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def bundle_entries(folder: Path) -> set[str]:
-    """The names that belong to the bundle in `folder`: none, if it is not one."""
+    """The names of the files and folders that make up the bundle in `folder`. Empty if it is not a bundle."""
     try:
         return {MANIFEST_FILE, CARD_FILE, PLANS_FOLDER, *read_manifest(folder).sha256}
     except ModelError:
@@ -57,7 +57,13 @@ def bundle_entries(folder: Path) -> set[str]:
 
 @dataclass(frozen=True)
 class Bundle:
-    """A bundle folder whose files matched their hashes when it was opened."""
+    """A model's folder and its manifest. Get one from `codec.bundle`, or from `Bundle.open`.
+
+    Example:
+        >>> bundle = stegokit.load("glow-terrain").bundle
+        >>> bundle.path(bundle.graph("forward").file).name
+        'forward.onnx'
+    """
 
     folder: Path
     manifest: Manifest
@@ -65,25 +71,28 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> "Bundle":
+        """Read the manifest and check every file's hash, or raise `ModelError`."""
         manifest = read_manifest(Path(folder))  # first, since `resolve` raises for a loop of links
         bundle = cls(Path(folder).resolve(), manifest)
         bundle.verify()
         return bundle
 
     def verify(self) -> None:
-        """Hash what has changed since the last call. Graphs load late, and the folder may be replaced."""
+        """Raise `ModelError` if a file no longer matches its hash. Only changed files are hashed again."""
         for name in {*self.manifest.sha256, *(graph.file for graph in self.manifest.graphs.values())}:
             self._verify(name)
 
     def path(self, name: str) -> Path:
+        """Where a file that the manifest lists is. Any other name raises `ModelError`."""
         if name not in self.manifest.sha256:
             raise ModelError(f"The manifest in {self.folder} has no hash for {name!r}.")
-        # Windows' rules are the stricter: they know both separators, and drives.
+        # Windows' rules are used everywhere, since they catch both kinds of slash and drive letters.
         if PureWindowsPath(name).name != name or name == "..":
             raise ModelError(f"The manifest in {self.folder} names {name!r}, a path that leaves its folder.")
         return self.folder / name
 
     def graph(self, name: str) -> GraphSpec:
+        """A graph's file name, inputs and outputs."""
         if name not in self.manifest.graphs:
             raise ModelError(f"The bundle in {self.folder} has no graph {name!r}.")
         return self.manifest.graphs[name]
@@ -116,8 +125,8 @@ class Bundle:
         path = self.path(name)
         try:
             status = path.stat()
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns
-            if self._verified.get(name) == stamp:
+            signature = status.st_ino, status.st_size, status.st_mtime_ns
+            if self._verified.get(name) == signature:
                 return
             found = sha256_of(path)
         except (OSError, ValueError) as error:
@@ -127,4 +136,4 @@ class Bundle:
                 f"{path} does not match its hash in the manifest: it is truncated or changed. "
                 "Copy or export the bundle again."
             )
-        self._verified[name] = stamp
+        self._verified[name] = signature

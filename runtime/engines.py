@@ -1,4 +1,4 @@
-"""Choosing an engine. A named one runs or raises; only `auto` chooses."""
+"""Opening an engine by name. Only `auto` falls back to another when one fails."""
 
 import logging
 from importlib import import_module
@@ -24,15 +24,15 @@ _log = logging.getLogger(__name__)
 def open_engine(
     bundle: Bundle, name: str = "auto", *, threads: int | None = None, precision: str = "auto"
 ) -> Engine:
-    """An accelerated engine is returned only once it has given the bundle's known answers.
+    """A GPU engine is returned only after it has passed the bundle's known-answer test.
 
-    Precision `auto` is `fp32`, except that TensorRT runs an exported folder as it was exported.
+    Precision `auto` means `fp32`, except that exported TensorRT plans keep their own precision.
     """
     if name not in ENGINE_NAMES:
         raise EngineError(f"There is no engine {name!r}: choose from {', '.join(ENGINE_NAMES)}.")
     check_precision(precision)
     if name == "auto":
-        engine = _first_that_runs(bundle, threads, precision)
+        engine = _first_available(bundle, threads, precision)
         _log.info("Using the %s engine.", engine.name)
         return engine
     if name == "cpu":
@@ -42,12 +42,12 @@ def open_engine(
 
         return OnnxRuntimeEngine(bundle, threads)
     refuse_inherited_gpu()
-    module, kind = _ACCELERATED[name]
-    accelerated: Engine = getattr(import_module(module), kind)(bundle, threads, precision)
+    module, class_name = _ACCELERATED[name]
+    accelerated: Engine = getattr(import_module(module), class_name)(bundle, threads, precision)
     return accelerated
 
 
-def _first_that_runs(bundle: Bundle, threads: int | None, precision: str) -> Engine:
+def _first_available(bundle: Bundle, threads: int | None, precision: str) -> Engine:
     for name in ACCELERATED_ENGINES:
         try:
             return open_engine(bundle, name, threads=threads, precision=precision)

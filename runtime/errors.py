@@ -6,7 +6,7 @@ class StegoError(Exception):
 
 
 class ModelError(StegoError):
-    """A model is missing, damaged, too new or unfit for the job."""
+    """A model is missing, damaged, too new or of the wrong kind."""
 
 
 class EngineError(StegoError, RuntimeError):

@@ -1,4 +1,4 @@
-"""Half precision written into a graph's types, which is all that a strongly typed engine obeys."""
+"""Converting a graph to mixed FP16 and FP32. A strongly typed TensorRT network has no flag that does so."""
 
 from copy import deepcopy
 from typing import Any
@@ -7,48 +7,51 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper
 
-# Products hold nearly all the work. Pixel arithmetic stays wide: near 255, FP16 steps by an eighth.
-_PRODUCTS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
-# These join one product to the next, and are narrow when all that they read is.
-_JOINTS = {"Add", "Concat", "LeakyRelu", "PRelu", "Relu"}
+# These take nearly all the time. Arithmetic on pixels stays FP32: near 255, FP16 values are 1/8 apart.
+_ALWAYS_FP16 = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+# Run these ops in FP16 when all their inputs are FP16.
+_FP16_IF_INPUTS_ARE = {"Add", "Concat", "LeakyRelu", "PRelu", "Relu"}
 
 
 def to_fp16(nodes: list[NodeProto], constants: dict[str, NDArray[Any]]) -> list[NodeProto]:
     """Return mixed-precision nodes, adding their weights to `constants`.
 
-    Every original name still means a float32 tensor, so the caller drops what is no longer read.
+    Each FP16 result is also cast back to FP32 under its old name. The caller removes the unused casts.
     """
     converted: list[NodeProto] = []
-    born_narrow: set[str] = set()
-    narrowed: set[str] = set()
+    computed_in_fp16: set[str] = set()
+    cast_to_fp16: set[str] = set()
 
-    def narrow(name: str) -> str:
+    def as_fp16(name: str) -> str:
         if name in constants:
-            constants[_half(name)] = constants[name].astype(np.float16)
-        elif name not in born_narrow and name not in narrowed:
-            converted.append(helper.make_node("Cast", [name], [_half(name)], to=TensorProto.FLOAT16))
-            narrowed.add(name)
-        return _half(name)
+            constants[_fp16_name(name)] = constants[name].astype(np.float16)
+        elif name not in computed_in_fp16 and name not in cast_to_fp16:
+            converted.append(helper.make_node("Cast", [name], [_fp16_name(name)], to=TensorProto.FLOAT16))
+            cast_to_fp16.add(name)
+        return _fp16_name(name)
 
     for node in nodes:
-        joins = node.op_type in _JOINTS and all(
-            name in born_narrow or name in constants for name in node.input
+        follows_inputs = node.op_type in _FP16_IF_INPUTS_ARE and all(
+            name in computed_in_fp16 or name in constants for name in node.input
         )
-        if node.op_type not in _PRODUCTS and not joins:
+        if node.op_type not in _ALWAYS_FP16 and not follows_inputs:
             converted.append(node)
             continue
         (output,) = node.output
-        twin = deepcopy(node)
-        twin.input[:] = [name and narrow(name) for name in node.input]
-        twin.output[:] = [_half(output)]
-        born_narrow.add(output)
-        converted += [twin, helper.make_node("Cast", [_half(output)], [output], to=TensorProto.FLOAT)]
+        fp16_node = deepcopy(node)
+        fp16_node.input[:] = [name and as_fp16(name) for name in node.input]
+        fp16_node.output[:] = [_fp16_name(output)]
+        computed_in_fp16.add(output)
+        converted += [
+            fp16_node,
+            helper.make_node("Cast", [_fp16_name(output)], [output], to=TensorProto.FLOAT),
+        ]
     return converted
 
 
-def _half(name: str) -> str:
+def _fp16_name(name: str) -> str:
     return f"{name}.fp16"
 
 
 def is_half(name: str) -> bool:
-    return name.endswith(_half(""))
+    return name.endswith(_fp16_name(""))

@@ -1,4 +1,4 @@
-"""The inputs and outputs that PyTorch gave at export, which an accelerated engine must reproduce."""
+"""The known-answer test: a GPU engine must reproduce the outputs that PyTorch gave at export."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,20 +12,20 @@ from stegokit.runtime.engine import Tensors
 from stegokit.runtime.errors import EngineError, ModelError
 from stegokit.runtime.manifest import KNOWN_ANSWERS_FILE
 
-# A GPU sums in another order, and may use Winograd convolutions.
-_FP32_SLACK = 5
-# One level of 255. Half precision may tip a few of a graph's hard choices, so the worst hundredth is let off.
-_FP16_TOLERANCE, _FP16_SHARE = 0.004, 0.99
+# Times the graph's own tolerance, since a GPU sums in another order and may use Winograd convolutions.
+_FP32_TOLERANCE_FACTOR = 5
+# About 1/255. FP16 can flip a rounding or comparison inside a graph, so the worst 1% of values are ignored.
+_FP16_TOLERANCE, _FP16_QUANTILE = 0.004, 0.99
 
 
-def deviation(found: NDArray[Any], expected: NDArray[Any], share: float = 1) -> float:
-    """The error that `share` of the values stay within, over the largest expected value (at least 1)."""
+def relative_error(found: NDArray[Any], expected: NDArray[Any], quantile: float = 1) -> float:
+    """That quantile of the absolute errors, divided by the largest expected magnitude (or 1, if greater)."""
     if found.shape != expected.shape:
         return np.inf
     errors = np.abs(found - expected) / np.abs(expected).max(initial=1)
     if not np.isfinite(errors).all():
         return np.inf
-    return float(np.quantile(errors, share, method="higher")) if errors.size else 0
+    return float(np.quantile(errors, quantile, method="higher")) if errors.size else 0
 
 
 def known_answer(bundle: Bundle, graph: str) -> tuple[Tensors, Tensors]:
@@ -46,11 +46,11 @@ def check_known_answer(
 ) -> None:
     inputs, outputs = known_answer(bundle, graph)
     found = run(inputs)
-    allowed, share = _FP32_SLACK * bundle.graph(graph).tolerance, 1.0
+    allowed, quantile = _FP32_TOLERANCE_FACTOR * bundle.graph(graph).tolerance, 1.0
     if precision == "fp16":
-        allowed, share = max(allowed, _FP16_TOLERANCE), _FP16_SHARE
+        allowed, quantile = max(allowed, _FP16_TOLERANCE), _FP16_QUANTILE
     for name, expected in outputs.items():
-        error = deviation(found[name], expected, share)
+        error = relative_error(found[name], expected, quantile)
         if error > allowed:
             raise EngineError(
                 f"The {engine} engine fails the known answer of {bundle.manifest.name}'s graph {graph!r} at "

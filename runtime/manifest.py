@@ -1,6 +1,6 @@
 """The manifest: what a bundle holds and how its graphs are called."""
 
-from functools import cached_property  # noqa: TID251  # only named, as the base of stegokit.caching's
+from functools import cached_property  # noqa: TID251  # the base class of stegokit.caching's
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -16,7 +16,7 @@ Shape = tuple[int, ...]
 
 
 class Record(BaseModel):
-    """Immutable data in which an unknown field is an error."""
+    """A frozen pydantic model that rejects unknown fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, ignored_types=(cached_property,))
 
@@ -43,7 +43,7 @@ class GraphSpec(Record):
     file: str
     inputs: dict[str, InputSpec]
     outputs: tuple[str, ...]
-    tolerance: float = Field(default=1e-4, ge=0)  # against PyTorch, as a share of the largest output
+    tolerance: float = Field(default=1e-4, ge=0)  # against PyTorch, relative to the largest output
     fp16: bool = False  # messages survive running this graph at half precision
     cpu_only: bool = False  # uses operators that accelerated engines reject
 

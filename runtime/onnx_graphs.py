@@ -18,13 +18,13 @@ from stegokit.runtime.fp16 import to_fp16
 
 
 def load_graph(bundle: Bundle, graph: str, precision: str) -> onnx.ModelProto:
-    """Stored weights are widened here, so that engines see the plain constants they optimise best."""
+    """Casts of stored FP16 weights are folded away here, since engines optimise plain constants best."""
     bundle.verify()
     path = bundle.path(bundle.graph(graph).file)
     try:
         model = onnx.load_model_from_string(path.read_bytes())
-        constants = {tensor.name: _read(bundle, tensor) for tensor in model.graph.initializer}
-        nodes = _fold(model, constants)
+        constants = {tensor.name: _read_initializer(bundle, tensor) for tensor in model.graph.initializer}
+        nodes = _fold_constants(model, constants)
     except (DecodeError, ValueError, RuntimeError) as error:
         raise ModelError(f"{path} is truncated or is not an ONNX graph: export the bundle again.") from error
     if precision == "fp16":
@@ -33,10 +33,10 @@ def load_graph(bundle: Bundle, graph: str, precision: str) -> onnx.ModelProto:
     return model
 
 
-def _read(bundle: Bundle, tensor: onnx.TensorProto) -> NDArray[Any]:
+def _read_initializer(bundle: Bundle, tensor: onnx.TensorProto) -> NDArray[Any]:
     if not uses_external_data(tensor):
         return numpy_helper.to_array(tensor)
-    # onnx's own reader refuses linked files, which installers make. The manifest's hash vouches for this one.
+    # onnx's own reader refuses linked files, which some installers make. This one's hash has been checked.
     stored = ExternalDataInfo(tensor)
     kind = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
     values = np.fromfile(
@@ -45,12 +45,12 @@ def _read(bundle: Bundle, tensor: onnx.TensorProto) -> NDArray[Any]:
     return values.reshape(tuple(tensor.dims))
 
 
-def _fold(model: onnx.ModelProto, constants: dict[str, NDArray[Any]]) -> list[onnx.NodeProto]:
-    """Add to `constants` whatever follows from them alone, and return the other nodes."""
+def _fold_constants(model: onnx.ModelProto, constants: dict[str, NDArray[Any]]) -> list[onnx.NodeProto]:
+    """Evaluate the nodes whose inputs are all constant into `constants`, and return the other nodes."""
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     rest = []
     for node in model.graph.node:
-        names = list(_reads(node))
+        names = list(_input_names(node))
         if names and all(name in constants for name in names):
             results: Any = ReferenceEvaluator(node, opsets=opsets).run(
                 None, {name: constants[name] for name in names}
@@ -61,21 +61,22 @@ def _fold(model: onnx.ModelProto, constants: dict[str, NDArray[Any]]) -> list[on
     return rest
 
 
-def _reads(node: onnx.NodeProto) -> Iterator[str]:
+def _input_names(node: onnx.NodeProto) -> Iterator[str]:
     yield from filter(None, node.input)
     for attribute in node.attribute:
         for inner in attribute.g.node:
-            yield from _reads(inner)
+            yield from _input_names(inner)
 
 
 def keep_needed(
     graph: onnx.GraphProto, nodes: list[onnx.NodeProto], constants: dict[str, NDArray[Any]]
 ) -> None:
+    """Fill `graph` with those of these nodes and constants that its outputs depend on."""
     needed = {output.name for output in graph.output}
     kept = []
     for node in reversed(nodes):
         if needed.intersection(node.output):
-            needed.update(_reads(node))
+            needed.update(_input_names(node))
             kept.append(node)
     for field in ("node", "initializer", "value_info"):
         graph.ClearField(field)

@@ -3,7 +3,7 @@
 import os
 
 from stegokit.runtime.bundle import Bundle
-from stegokit.runtime.engine import Engine, Tensors
+from stegokit.runtime.engine import Engine, FloatTensors, Tensors
 from stegokit.runtime.errors import EngineError, ModelError
 from stegokit.runtime.forking import ForkSafeLock, after_fork, leak
 from stegokit.runtime.interrupts import cancellable
@@ -20,7 +20,7 @@ try:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-except (ImportError, AttributeError) as broken:  # uninstalling either package leaves a shell of the other
+except (ImportError, AttributeError) as broken:  # as after uninstalling one of two that share files
     raise EngineError(f"ONNX Runtime is missing or broken ({broken}): {REINSTALL}.") from broken
 
 
@@ -34,7 +34,7 @@ class OnnxRuntimeEngine(Engine):
         self._lock = ForkSafeLock()
         after_fork(self, OnnxRuntimeEngine._abandon_sessions)
 
-    def run(self, graph: str, inputs: Tensors) -> Tensors:
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
         session = self._session(graph)
         names = self._bundle.manifest.graphs[graph].outputs
         options = onnxruntime.RunOptions()
@@ -74,6 +74,6 @@ class OnnxRuntimeEngine(Engine):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads or 0
         options.log_severity_level = _FATAL_ONLY
-        # Each graph has its own pool, and an idle one would spin on the cores that the next needs.
+        # Each graph has its own thread pool. Left busy-waiting, an idle one would slow the next graph.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         return options

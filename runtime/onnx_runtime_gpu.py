@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from stegokit.runtime.bundle import Bundle
-from stegokit.runtime.engine import Tensors
+from stegokit.runtime.engine import FloatTensors, Tensors
 from stegokit.runtime.errors import EngineError, EngineUnavailableError
 from stegokit.runtime.forking import ForkSafeLock, note_gpu_use, refuse_inherited_gpu
 from stegokit.runtime.known_answers import check_known_answer
@@ -17,7 +17,7 @@ from stegokit.runtime.requirements import SWAP_TO_GPU, require_module, require_n
 
 
 class _GpuEngine(OnnxRuntimeEngine):
-    """Loads every graph at once, and exists only if all of them give their known answers."""
+    """Loads every graph when it opens, and raises unless all pass the known-answer test."""
 
     provider: str
     remedy: str
@@ -29,7 +29,7 @@ class _GpuEngine(OnnxRuntimeEngine):
         for graph, chosen in self._precisions.items():
             check_known_answer(partial(self.run, graph), bundle, graph, chosen, self.name)
 
-    def run(self, graph: str, inputs: Tensors) -> Tensors:
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
         refuse_inherited_gpu()
         return super().run(graph, inputs)
 
@@ -74,7 +74,7 @@ class CudaEngine(_GpuEngine):
         super().__init__(bundle, threads, precision)
 
     def _start(self, model: Path | bytes) -> onnxruntime.InferenceSession:
-        # By default it would round to TF32, and time every convolution again for each new picture size.
+        # The defaults round inputs to TF32 (10-bit mantissas), and benchmark kernels for each new shape.
         settings = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
         return onnxruntime.InferenceSession(
             model, self._options(), providers=[(self.provider, settings)], enable_fallback=0
@@ -96,7 +96,7 @@ class WebGpuEngine(_GpuEngine):
             raise EngineUnavailableError(f"The webgpu engine found no GPU. {self.remedy}")
         super().__init__(bundle, threads, precision)
 
-    def run(self, graph: str, inputs: Tensors) -> Tensors:
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
         with self._device_lock:
             return super().run(graph, inputs)
 
@@ -113,7 +113,7 @@ class WebGpuEngine(_GpuEngine):
 
 @cache
 def _preload_cuda() -> None:
-    """Finds the CUDA and cuDNN that pip installed. It prints its complaints, where a message may be going."""
+    """Load the CUDA and cuDNN that pip installed. Warnings stay off stdout, which may carry a message."""
     with redirect_stdout(sys.stderr):
         onnxruntime.preload_dlls()
 

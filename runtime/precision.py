@@ -1,4 +1,4 @@
-"""Which of a bundle's graphs an accelerated engine runs, and at what precision."""
+"""Which of a bundle's graphs a GPU engine runs, and at what precision."""
 
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.errors import EngineError

@@ -1,4 +1,4 @@
-"""Quick checks of what an engine needs, each naming its remedy. They load nothing heavy."""
+"""Quick checks of what an engine needs, whose errors say how to fix it. They import no large package."""
 
 import ctypes
 import sys
@@ -12,7 +12,7 @@ REINSTALL = f"{_UNINSTALL}, then install just one of the two"
 
 
 def package_clash() -> str | None:
-    """The two packages own the same files, and `pip check` sees nothing wrong."""
+    """A message if onnxruntime and onnxruntime-gpu are both installed, which `pip check` does not report."""
     from importlib import metadata
 
     try:
@@ -25,9 +25,9 @@ def package_clash() -> str | None:
 def is_installed(name: str) -> bool:
     try:
         spec = find_spec(name)
-    except ModuleNotFoundError:  # the package above it is missing too
+    except ModuleNotFoundError:  # its parent package is missing
         return False
-    # A mere folder of that name, such as an export's `tensorrt`, has a spec but no origin.
+    # A plain folder of that name, such as an export's `tensorrt`, is a namespace package: it has no origin.
     return spec is not None and spec.origin is not None
 
 

@@ -19,7 +19,7 @@ from stegokit.errors import CapacityError, EngineError, InputError, ModelError, 
 from stegokit.media.source import ImageSource, TextSource
 from stegokit.registry import load, register
 from stegokit.runtime.bundle import Bundle
-from stegokit.runtime.engine import Engine
+from stegokit.runtime.engine import Engine, FloatTensors, Tensors
 from stegokit.search import Found
 
 __version__ = "0.2.0"
@@ -33,6 +33,7 @@ __all__ = [
     "Diagnostics",
     "Engine",
     "EngineError",
+    "FloatTensors",
     "Found",
     "GlowCodec",
     "ImageSource",
@@ -47,6 +48,7 @@ __all__ = [
     "StegoImage",
     "StegoPart",
     "StegoText",
+    "Tensors",
     "TextCodec",
     "TextSource",
     "VaeCodec",

@@ -53,7 +53,7 @@ class PlanBuilder:
         if config.add_optimization_profile(shapes) < 0:
             raise self.library.failure(f"{what}: the manifest's shapes are not a valid profile")
         timings_path = cache_path(self.library.version, self.gpu).with_suffix(".timings")
-        # TensorRT-RTX times nothing, and a timing cache would only make it ask for a GPU.
+        # TensorRT-RTX benchmarks no kernels, and given a timing cache it would need a GPU to build.
         timings = None if self.library.is_rtx else self._attach_timings(config, timings_path)
         plan = builder.build_serialized_network(network, config)
         if plan is None:

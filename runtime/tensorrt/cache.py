@@ -1,4 +1,4 @@
-"""The user's cache folder. Everything in it can be rebuilt, so trouble with it never stops a run."""
+"""The cache of plans and kernel timings. All of it can be rebuilt, so a failure here is never an error."""
 
 import hashlib
 import json

@@ -16,7 +16,7 @@ from stegokit.runtime.requirements import require_module, require_nvidia_driver
 
 
 class Gpu:
-    """The first visible GPU. Anything but `description` needs `current()`."""
+    """The first visible GPU. After `open()`, make every call inside `with gpu.current()`."""
 
     def __init__(self) -> None:
         require_nvidia_driver()
@@ -32,7 +32,7 @@ class Gpu:
 
     @property
     def description(self) -> str:
-        """What a plan is bound to. Boards of one name can differ in their number of multiprocessors."""
+        """Identifies the GPU in a plan. Boards of one name can differ in their multiprocessor count."""
         name = self.call("cuDeviceGetName", 256, self._device).split(b"\0")[0].decode()
         major, minor, count = (
             self.call(
@@ -51,7 +51,7 @@ class Gpu:
         return results[0] if results else None
 
     def open(self) -> None:
-        """Join the primary context, which TensorRT and PyTorch use too, with a stream of our own."""
+        """Retain the primary context, which TensorRT and PyTorch share, and create a stream."""
         self._context = self.call("cuDevicePrimaryCtxRetain", self._device)
         try:
             with self.current():
@@ -71,7 +71,7 @@ class Gpu:
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """A context is current on one thread, and the caller's own must come back."""
+        """Make the CUDA context current on this thread, and restore the caller's afterwards."""
         self.call("cuCtxPushCurrent", self._context)
         try:
             yield
@@ -96,7 +96,7 @@ class Gpu:
 
 
 class Memory:
-    """Device or pinned host memory that is reused, and moves only when it must grow."""
+    """Device or pinned host memory that is reallocated only when it must grow."""
 
     def __init__(self, gpu: Gpu, *, pinned: bool = False) -> None:
         self._gpu = gpu
@@ -119,7 +119,7 @@ class Memory:
 
 
 class Buffer:
-    """A tensor on the device, and `array`, its twin in pinned memory."""
+    """A tensor on the device, and `array`, its copy in pinned host memory."""
 
     array: NDArray[Any]
 
@@ -131,7 +131,7 @@ class Buffer:
 
     def resize(self, shape: Shape) -> None:
         size = math.prod(shape) * self._dtype.itemsize
-        self.array = np.empty(0, self._dtype)  # the old one may point at memory that is about to go
+        self.array = np.empty(0, self._dtype)  # the old one may point at memory that is about to be freed
         self._host.reserve(size)
         self.device.reserve(size)
         pinned = (ctypes.c_char * self._host.size).from_address(self._host.address)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from stegokit.runtime.bundle import Bundle
-from stegokit.runtime.engine import Engine, Tensors
+from stegokit.runtime.engine import Engine, FloatTensors, Tensors
 from stegokit.runtime.errors import EngineError
 from stegokit.runtime.forking import ForkSafeLock, after_fork, leak, note_gpu_use, refuse_inherited_gpu
 from stegokit.runtime.known_answers import check_known_answer, known_answer
@@ -13,7 +13,7 @@ from stegokit.runtime.manifest import GraphSpec, Shape
 from stegokit.runtime.precision import graph_precisions
 from stegokit.runtime.tensorrt.build import Profile
 from stegokit.runtime.tensorrt.cuda import Gpu
-from stegokit.runtime.tensorrt.plans import Plan, Plans, stretched_profile
+from stegokit.runtime.tensorrt.plans import Plan, PlanStore, widened_profile
 from stegokit.runtime.tensorrt.session import Session
 
 
@@ -25,9 +25,9 @@ class TensorRtEngine(Engine):
     def __init__(self, bundle: Bundle, threads: int | None, precision: str) -> None:
         self._bundle = bundle
         self._gpu = Gpu()
-        self._plans = Plans(bundle)
+        self._plans = PlanStore(bundle)
         self._lock = ForkSafeLock()
-        # For each graph, the session for the manifest's shapes, then at most one for shapes outside them.
+        # For each graph: a session for the manifest's range of shapes, and at most one for other shapes.
         self._sessions: dict[str, list[Session]] = {}
         note_gpu_use()
         self._gpu.open()
@@ -37,7 +37,7 @@ class TensorRtEngine(Engine):
             with self._gpu.current():
                 for graph, chosen in graph_precisions(bundle, precision).items():
                     plan = self._plans.exported(graph)
-                    if plan is None or (precision != "auto" and plan.label.origin.precision != chosen):
+                    if plan is None or (precision != "auto" and plan.metadata.origin.precision != chosen):
                         session = self._load_cached(graph, chosen, bundle.graph(graph).inputs)
                     else:
                         session = self._load(graph, plan)
@@ -46,7 +46,7 @@ class TensorRtEngine(Engine):
             self._free()
             raise
 
-    def run(self, graph: str, inputs: Tensors) -> Tensors:
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
         refuse_inherited_gpu()
         shapes = _checked_shapes(graph, self._bundle.graph(graph), inputs)
         with self._lock:
@@ -67,12 +67,12 @@ class TensorRtEngine(Engine):
     def _session(self, graph: str, shapes: Mapping[str, Shape]) -> Session:
         sessions = self._sessions[graph]
         for session in sessions:
-            if session.label.covers(shapes):
+            if session.metadata.covers(shapes):
                 return session
         if len(sessions) > 1:
             sessions.pop().close()
-        profile = stretched_profile(self._bundle.graph(graph), shapes, known_answer(self._bundle, graph)[0])
-        session = self._load_cached(graph, sessions[0].label.origin.precision, profile)
+        profile = widened_profile(self._bundle.graph(graph), shapes, known_answer(self._bundle, graph)[0])
+        session = self._load_cached(graph, sessions[0].metadata.origin.precision, profile)
         sessions.append(self._checked(graph, session))
         return session
 
@@ -84,7 +84,7 @@ class TensorRtEngine(Engine):
 
     def _checked(self, graph: str, session: Session) -> Session:
         try:
-            check_known_answer(session.run, self._bundle, graph, session.label.origin.precision, self.name)
+            check_known_answer(session.run, self._bundle, graph, session.metadata.origin.precision, self.name)
         except BaseException:
             session.close()
             raise
@@ -92,7 +92,7 @@ class TensorRtEngine(Engine):
 
 
 def _checked_shapes(graph: str, spec: GraphSpec, inputs: Tensors) -> dict[str, Shape]:
-    """A copy into a buffer would convert a wrong type in silence, and a wrong shape would start a build."""
+    """Refuse a wrong type, which would be cast silently, or a wrong shape, which would start a build."""
     if spec.cpu_only:
         raise EngineError(f"Graph {graph!r} runs on the cpu engine only.")
     if inputs.keys() != spec.inputs.keys():

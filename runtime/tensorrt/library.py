@@ -1,4 +1,4 @@
-"""Whichever TensorRT is installed, and its log, which is where it explains a failure."""
+"""Importing TensorRT or TensorRT-RTX, and capturing its log, which holds the reasons for failures."""
 
 import logging
 from collections import deque
@@ -34,7 +34,7 @@ class Library:
         self.logger = Logger()
 
     def failure(self, what: str) -> EngineError:
-        """TensorRT fails by returning None or False. This joins what failed to the errors just logged."""
+        """TensorRT fails by returning None or False. This adds the errors that it has just logged."""
         logged = " ".join(self._errors.copy())
         self._errors.clear()
         return EngineError(f"{self.version} {what}. {logged}".strip())

@@ -1,4 +1,4 @@
-"""Where plans come from: an exported folder, the cache, or a fresh build. A stale one is never loaded."""
+"""Finding a plan (a built TensorRT engine) in an exported folder or the cache, or building a new one."""
 
 import hashlib
 import logging
@@ -18,12 +18,12 @@ from stegokit.runtime.tensorrt.cache import cache_path, digest, mark_used, write
 Loaded = TypeVar("Loaded")
 
 _log = logging.getLogger(__name__)
-_BUILD_OPTIONS = "strongly typed, no TF32, revision 1"  # change with anything that changes what is built
+_BUILD_OPTIONS = "strongly typed, no TF32, revision 1"  # edit this to invalidate all existing plans
 _EXPORT_AGAIN = "Run `stegokit export --to tensorrt` again on this machine."
 
 
-class Origin(Record):
-    """All that a plan depends on, but for its shapes."""
+class BuildInfo(Record):
+    """Everything that a plan depends on, except its range of shapes."""
 
     graph: str
     options: str
@@ -32,10 +32,10 @@ class Origin(Record):
     gpu: str
 
 
-class Label(Record):
+class PlanMetadata(Record):
     """The JSON file beside a plan."""
 
-    origin: Origin
+    origin: BuildInfo
     profile: dict[str, InputSpec]
     sha256: str
 
@@ -49,20 +49,20 @@ class Label(Record):
 
 @dataclass(frozen=True)
 class Plan:
-    label: Label
+    metadata: PlanMetadata
     data: bytes
 
     def save(self, stem: Path, write: Callable[[Path, bytes], object]) -> None:
         write(Path(f"{stem}.plan"), self.data)
-        write(Path(f"{stem}.json"), self.label.model_dump_json(indent=1).encode())
+        write(Path(f"{stem}.json"), self.metadata.model_dump_json(indent=1).encode())
 
 
 def exported_stem(bundle: Bundle, graph: str) -> Path:
     return bundle.folder / PLANS_FOLDER / bundle.path(bundle.graph(graph).file).stem
 
 
-def stretched_profile(graph: GraphSpec, shapes: Mapping[str, Shape], known: Tensors) -> Profile:
-    """Just enough for `shapes` and the known answer: rounding up could break a relation between inputs."""
+def widened_profile(graph: GraphSpec, shapes: Mapping[str, Shape], known: Tensors) -> Profile:
+    """Cover `shapes` and the known answer, and no more: rounding up could make related inputs disagree."""
     return {
         name: InputSpec(
             dtype=spec.dtype,
@@ -74,7 +74,7 @@ def stretched_profile(graph: GraphSpec, shapes: Mapping[str, Shape], known: Tens
     }
 
 
-class Plans:
+class PlanStore:
     """The plans of one bundle, for this machine."""
 
     def __init__(self, bundle: Bundle) -> None:
@@ -82,22 +82,22 @@ class Plans:
         self.builder = PlanBuilder()
 
     def exported(self, graph: str) -> Plan | None:
-        """The plan that `stegokit export` left in the bundle's folder. One that does not fit is an error."""
+        """The plan that `stegokit export` left in the bundle's folder. Raises if it is out of date."""
         path = Path(f"{exported_stem(self._bundle, graph)}.json")
         if not path.parent.is_dir():
             return None
         try:
-            plan = _read_plan(path, Label.model_validate_json(path.read_bytes()))
+            plan = _read_plan(path, PlanMetadata.model_validate_json(path.read_bytes()))
         except (OSError, ValueError) as error:
             raise EngineError(f"The engine in {path.parent} is damaged: {error}. {_EXPORT_AGAIN}") from error
-        built = plan.label.origin
-        here = self._origin(graph, built.precision)
+        built = plan.metadata.origin
+        here = self._build_info(graph, built.precision)
         if built.gpu != here.gpu or built.tensorrt != here.tensorrt:
             raise EngineError(
                 f"The engine in {path.parent} was built by {built.tensorrt} for {built.gpu}, "
                 f"but here is {here.tensorrt} for {here.gpu}. {_EXPORT_AGAIN}"
             )
-        if built != here or plan.label.profile != self._bundle.graph(graph).inputs:
+        if built != here or plan.metadata.profile != self._bundle.graph(graph).inputs:
             raise EngineError(
                 f"The engine in {path.parent} is stale: it was built from other weights or options. "
                 + _EXPORT_AGAIN
@@ -108,35 +108,35 @@ class Plans:
         self, graph: str, precision: str, profile: Profile, load: Callable[[Plan], Loaded]
     ) -> Loaded:
         """Load a plan that covers `profile`, built now if the cache has none that loads."""
-        origin = self._origin(graph, precision)
+        origin = self._build_info(graph, precision)
         folder = cache_path(origin.model_dump())
-        corners = [{name: getattr(spec, end) for name, spec in profile.items()} for end in ("min", "max")]
+        extremes = [{name: getattr(spec, end) for name, spec in profile.items()} for end in ("min", "max")]
         with suppress(OSError):
             for path in sorted(folder.glob("*.json")):
                 with suppress(OSError, ValueError, KeyError):
-                    label = Label.model_validate_json(path.read_bytes())
-                    if label.origin == origin and all(map(label.covers, corners)):
+                    metadata = PlanMetadata.model_validate_json(path.read_bytes())
+                    if metadata.origin == origin and all(map(metadata.covers, extremes)):
                         mark_used(path, path.with_suffix(".plan"))
                         try:
-                            return load(_read_plan(path, label))
-                        except EngineError as error:  # as after a change of driver, which no label records
+                            return load(_read_plan(path, metadata))
+                        except EngineError as error:  # such as after a driver upgrade
                             _log.warning("Dropping a cached plan: %s", error)
                             path.unlink()
                             path.with_suffix(".plan").unlink()
         plan = self.build(graph, precision, profile)
-        plan.save(folder / digest(corners)[:32], write_cached)
+        plan.save(folder / digest(extremes)[:32], write_cached)
         return load(plan)
 
     def build(self, graph: str, precision: str, profile: Profile) -> Plan:
         data = self.builder.build(self._bundle, graph, precision, profile)
-        origin = self._origin(graph, precision)
+        origin = self._build_info(graph, precision)
         return Plan(
-            Label(origin=origin, profile=dict(profile), sha256=hashlib.sha256(data).hexdigest()), data
+            PlanMetadata(origin=origin, profile=dict(profile), sha256=hashlib.sha256(data).hexdigest()), data
         )
 
-    def _origin(self, graph: str, precision: str) -> Origin:
-        return Origin(
-            # The weights lie outside the graph's file, so every file of the bundle counts.
+    def _build_info(self, graph: str, precision: str) -> BuildInfo:
+        return BuildInfo(
+            # The weights are in a separate file, so this covers every file of the bundle.
             graph=digest(self._bundle.graph(graph).file, self._bundle.manifest.sha256),
             options=_BUILD_OPTIONS,
             precision=precision,
@@ -145,9 +145,9 @@ class Plans:
         )
 
 
-def _read_plan(label_path: Path, label: Label) -> Plan:
-    path = label_path.with_suffix(".plan")
+def _read_plan(metadata_path: Path, metadata: PlanMetadata) -> Plan:
+    path = metadata_path.with_suffix(".plan")
     data = path.read_bytes()
-    if hashlib.sha256(data).hexdigest() != label.sha256:
+    if hashlib.sha256(data).hexdigest() != metadata.sha256:
         raise ValueError(f"{path.name} does not match its hash, so it is truncated or changed")
-    return Plan(label, data)
+    return Plan(metadata, data)

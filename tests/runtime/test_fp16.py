@@ -26,12 +26,12 @@ def test_products_have_the_precision_asked_for(model, precision):
         assert not any(tensor.external_data for tensor in typed.initializer)
 
 
-def test_pixel_arithmetic_stays_wide(toy):
+def test_pixel_arithmetic_stays_fp32(toy):
     steps = [node.op_type for node in load_graph(toy, "narrow", "fp16").graph.node]
     assert steps == ["Div", "Cast", "Conv", "Relu", "Cast", "Add"]
 
 
-def test_known_answers_let_off_a_few_tipped_choices_at_fp16_only(toy):
+def test_known_answers_allow_a_few_outliers_at_fp16_only(toy):
     def check(precision, places, error):
         def run(inputs):
             y = answer(inputs["x"])

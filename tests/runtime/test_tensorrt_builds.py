@@ -12,7 +12,7 @@ from stegokit.runtime.known_answers import known_answer
 from stegokit.runtime.precision import graph_precisions
 from stegokit.runtime.tensorrt import library
 from stegokit.runtime.tensorrt.build import PlanBuilder
-from stegokit.runtime.tensorrt.plans import Plans, stretched_profile
+from stegokit.runtime.tensorrt.plans import PlanStore, widened_profile
 
 from . import tensorrt_stand_in
 from .shipped import BUNDLES, DISTINCT
@@ -51,10 +51,10 @@ def test_every_shipped_graph_builds_at_each_precision(tmp_path, product_types, m
         main(["export", model, "--to", "tensorrt", "--precision", "fp16", "-o", str(tmp_path / "out")]) == 0
     )
     exported = Bundle.open(tmp_path / "out")
-    plans = Plans(exported)
+    plans = PlanStore(exported)
     for graph, chosen in graph_precisions(exported, "fp16").items():
         plan = plans.exported(graph)
-        assert plan.label.origin.precision == chosen
+        assert plan.metadata.origin.precision == chosen
         assert len(plan.data) > 1000
         if chosen == "fp16":
             assert product_types[graph] == {rtx.float16}
@@ -67,8 +67,8 @@ def test_related_inputs_build_for_pictures_larger_than_the_profile(model, graph)
     bundle = BUNDLES[model]
     spec = bundle.graph(graph)
     shapes = {name: (1, port.max[1], 2 * port.max[2], 2 * port.max[3]) for name, port in spec.inputs.items()}
-    profile = stretched_profile(spec, shapes, known_answer(bundle, graph)[0])
-    assert Plans(bundle).build(graph, "fp32", profile).label.covers(shapes)
+    profile = widened_profile(spec, shapes, known_answer(bundle, graph)[0])
+    assert PlanStore(bundle).build(graph, "fp32", profile).metadata.covers(shapes)
 
 
 def test_an_unsupported_operator_is_named(tmp_path):

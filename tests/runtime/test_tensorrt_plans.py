@@ -66,7 +66,9 @@ def test_a_cached_plan_that_does_not_load_is_replaced(toy, cache, trt, monkeypat
     open_engine(toy, "tensorrt")
     for path in cache.rglob("*.plan"):
         path.write_bytes(b"outdated")
-        edit_json(path.with_suffix(".json"), lambda label, path=path: label.update(sha256=sha256_of(path)))
+        edit_json(
+            path.with_suffix(".json"), lambda metadata, path=path: metadata.update(sha256=sha256_of(path))
+        )
     load = Runtime.deserialize_cuda_engine
     monkeypatch.setattr(
         Runtime,
