@@ -59,24 +59,12 @@ def test_auto_prefers_tensorrt_and_says_so(toy, trt, caplog):
     assert "Using the tensorrt engine" in caplog.text
 
 
-def test_the_command_says_what_auto_chose(trt, capsys, tmp_path):
-    main(["keygen", "-o", str(tmp_path / "key")])
-    assert (
-        main(
-            [
-                "embed",
-                "-k",
-                str(tmp_path / "key"),
-                "-c",
-                str(SAMPLE_PHOTO),
-                "-i",
-                os.devnull,
-                "-o",
-                str(tmp_path / "out.png"),
-            ]
-        )
-        == 0
-    )
+@pytest.mark.slow
+def test_the_command_says_what_auto_chose(trt, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    main(["keygen", "-o", "key"])
+    command = ["embed", "-k", "key", "-m", "clpstnet", "-i", os.devnull, "-o", "out.png"]
+    assert main([*command, "-c", str(SAMPLE_PHOTO)]) == 0
     assert "Using the tensorrt engine" in capsys.readouterr().err
 
 
@@ -98,6 +86,7 @@ def test_with_no_gpu_named_engines_raise_and_auto_is_quiet(toy, monkeypatch, cap
     assert all(record.levelno < logging.WARNING for record in caplog.records)
 
 
+@pytest.mark.slow
 def test_auto_on_the_cpu_imports_nothing_heavy(toy):
     result = run_python(
         "import sys; from stegokit.runtime.bundle import Bundle;"
@@ -132,6 +121,7 @@ def test_the_package_clash_is_recognised(monkeypatch):
     assert "onnxruntime 1.0 and onnxruntime-gpu 2.0 are both installed" in requirements.package_clash()
 
 
+@pytest.mark.slow
 def test_a_broken_onnxruntime_names_the_remedy():
     result = run_python(
         "import sys, types; sys.modules['onnxruntime'] = types.ModuleType('onnxruntime');"

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
@@ -12,6 +14,7 @@ from .shipped import BUNDLES, DISTINCT, OFFERED, assert_messages_cross
 from .toy import answer, pixels, weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "precision"), DISTINCT)
 def test_products_have_the_precision_asked_for(model, precision):
     for graph, chosen in graph_precisions(BUNDLES[model], precision).items():
@@ -56,6 +59,16 @@ def test_the_rounded_engine_really_rounds(toy):
     np.testing.assert_allclose(engine.run("wide", {"x": x})["y"], answer(x), rtol=0, atol=2e-5)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [model for model, precision in OFFERED if precision == "fp16"])
+def test_fp16_graphs_pass_the_known_answer_test(model):
+    """A message can cross without running every graph, so the next test alone would miss a bad one."""
+    engine = RoundedFp16Engine(BUNDLES[model])
+    for graph, chosen in graph_precisions(BUNDLES[model], "fp16").items():
+        check_known_answer(partial(engine.run, graph), BUNDLES[model], graph, chosen, engine.name)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [model for model, precision in OFFERED if precision == "fp16"])
 def test_messages_cross_with_one_side_at_fp16(model):
     assert_messages_cross(stegokit.load(model, engine="cpu", threads=1), load_on(model, RoundedFp16Engine))

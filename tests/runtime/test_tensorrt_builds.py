@@ -18,6 +18,7 @@ from . import tensorrt_stand_in
 from .shipped import BUNDLES, DISTINCT
 from .toy import graph_bytes, write_toy
 
+pytestmark = pytest.mark.slow
 rtx = pytest.importorskip("tensorrt_rtx")
 
 
@@ -84,6 +85,11 @@ def test_a_failed_build_gives_tensorrts_reason(tmp_path):
 
 
 def test_the_stand_in_invents_no_names():
-    for name, stand_in in vars(tensorrt_stand_in).items():
-        if getattr(stand_in, "__module__", "") == tensorrt_stand_in.__name__ and name[0].isupper():
-            assert {each for each in vars(stand_in) if each[0] != "_"} <= set(dir(getattr(rtx, name)))
+    classes = {
+        name: stand_in
+        for name, stand_in in vars(tensorrt_stand_in).items()
+        if getattr(stand_in, "__module__", "") == tensorrt_stand_in.__name__ and name[0].isupper()
+    }
+    assert "Runtime" in classes
+    for name, stand_in in classes.items():
+        assert {each for each in vars(stand_in) if each[0] != "_"} <= set(dir(getattr(rtx, name)))

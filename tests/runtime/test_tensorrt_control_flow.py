@@ -96,6 +96,7 @@ def test_shapes_outside_the_profile_get_a_plan_of_their_own(toy, driver, trt):
     assert_all_freed(driver, trt)
 
 
+@pytest.mark.slow
 def test_threads(toy, trt):
     engine = open_engine(toy, "tensorrt")
     with ThreadPoolExecutor(8) as pool:

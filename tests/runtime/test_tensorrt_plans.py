@@ -140,8 +140,9 @@ def test_an_export_loads_as_it_was_built(toy, tmp_path, trt, precision):
     assert precisions_built(trt) == [other]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "precision"), DISTINCT)
-def test_model_names_export_load_and_keep_to_their_profiles(tmp_path, trt, model, precision):
+def test_shipped_models_export_load_and_keep_to_their_profiles(tmp_path, trt, model, precision):
     export_tensorrt(BUNDLES[model], tmp_path / "out", precision=precision)
     trt.builds.clear()
     with load(tmp_path / "out", engine="tensorrt") as codec:
@@ -194,7 +195,8 @@ def test_export_overwrites_only_when_told(toy, tmp_path, trt):
     export_tensorrt(toy, tmp_path / "out")
     with pytest.raises(InputError, match="exists"):
         export_tensorrt(toy, tmp_path / "out")
-    export_tensorrt(toy, tmp_path / "out", overwrite=True)
+    newer = write_toy(tmp_path / "newer", seed=5)
+    assert export_tensorrt(newer, tmp_path / "out", overwrite=True).manifest == newer.manifest != toy.manifest
 
 
 def test_fp16_is_refused_where_no_graph_offers_it(tmp_path, trt):

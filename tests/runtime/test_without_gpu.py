@@ -40,6 +40,7 @@ def test_cuda_bindings_accept_the_arguments_of_every_call(toy, driver, trt, real
     for _ in range(2):
         engine.run("wide", {"x": pixels(1, 3, 8, 8)})
     engine.close()
+    assert driver.count("cuGraphLaunch")
     for name, arguments in dict(driver.calls).items():
         real = [
             getattr(getattr(real_driver, type(each).__name__), each.name) if hasattr(each, "name") else each

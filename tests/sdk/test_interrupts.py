@@ -50,6 +50,7 @@ def test_a_batch_stops(endless, key, monkeypatch):
     assert endless.endings == ["interrupted"] * 2
 
 
+@pytest.mark.slow
 def test_a_folder_of_texts_stops_and_leaves_no_partial_file(endless, key, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     key.save("my.key")
