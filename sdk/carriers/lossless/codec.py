@@ -6,7 +6,13 @@ from stegokit.caching import cached_property
 from stegokit.carriers.cover import CoverCodec, Request
 from stegokit.carriers.lossless.canvas import ClpstnetSettings, Pagination
 from stegokit.carriers.lossless.dense import DenseBody
-from stegokit.carriers.lossless.samples import count_samples, read_header, visible_samples, with_samples
+from stegokit.carriers.lossless.samples import (
+    as_grey,
+    count_samples,
+    read_header,
+    visible_samples,
+    with_samples,
+)
 from stegokit.carriers.lossless.sparse import SparseBody
 from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.spec import CarrierSpec
@@ -37,10 +43,11 @@ class LosslessCodec(CoverCodec):
         return self.bundle.settings(ClpstnetSettings)
 
     def _capacity(self, cover: Source, output: Output) -> int:
-        return max(0, self._pagination(cover.picture).room(self.settings.fill))
+        return max(0, self._pagination(as_grey(cover.picture) or cover.picture).room(self.settings.fill))
 
     def _embed(self, request: Request) -> StegoImage:
-        picture, key = request.cover.picture, request.key
+        cover, key = request.cover.picture, request.key
+        picture = as_grey(cover) or cover
         pagination = self._pagination(picture)
         room = pagination.room(self.settings.fill)
         if room < 0:
@@ -59,7 +66,7 @@ class LosslessCodec(CoverCodec):
                         fill=len(payload.data) / max(1, room),
                         raw_accuracy=body.raw_accuracy if isinstance(body, DenseBody) else 1.0,
                     )
-                    return StegoImage(with_samples(picture, samples), self.name, request.output, diagnostics)
+                    return StegoImage(with_samples(cover, samples), self.name, request.output, diagnostics)
         raise CapacityError(
             f"{self.name} could not make this cover hold the message: try a shorter one, or another cover."
         )
@@ -69,13 +76,9 @@ class LosslessCodec(CoverCodec):
         try:
             return self._extract(picture, key)
         except NoMessageError:
-            # Some formats store a grey carrier as three equal channels.
-            grey = picture.colour[..., :1]
-            if picture.colour.shape[2] == 1 or not all(
-                (picture.colour[::step] == grey[::step]).all() for step in (64, 1)
-            ):
+            if (grey := as_grey(picture)) is None:
                 raise
-            return self._extract(picture.with_colour(grey), key)
+            return self._extract(grey, key)
 
     def _extract(self, picture: Picture, key: Key) -> bytes:
         samples, pagination = visible_samples(picture), self._pagination(picture)

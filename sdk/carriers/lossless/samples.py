@@ -38,11 +38,26 @@ def visible_places(picture: Picture) -> Callable[[Indices], Indices]:
 
 
 def with_samples(picture: Picture, samples: Pixels) -> Picture:
+    """Replace the visible samples. Those of `as_grey(picture)` go in all three channels."""
+    if len(samples) < count_samples(picture):
+        samples = np.repeat(samples, 3)
     if picture.alpha is None:
         return picture.with_colour(samples.reshape(picture.colour.shape))
     colour = picture.colour.copy()
     colour.ravel()[_visible(picture.alpha, colour.shape[2])] = samples
     return picture.with_colour(colour)
+
+
+def as_grey(picture: Picture) -> Picture | None:
+    """The one-channel picture, if this is grey stored as three equal channels."""
+    colour, alpha = picture.colour, picture.alpha
+    if colour.shape[2] == 1:
+        return None
+    for rows in (np.s_[::64], np.s_[:]):  # a few rows rule out most colour pictures
+        differs = (colour[rows, :, 0] != colour[rows, :, 1]) | (colour[rows, :, 0] != colour[rows, :, 2])
+        if (differs if alpha is None else differs & (alpha[rows] > 0)).any():
+            return None
+    return picture.with_colour(np.ascontiguousarray(colour[..., :1]))
 
 
 def read_header(samples: Pixels) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageCms
 from scipy.stats import chisquare, pearsonr
 
 import stegokit
@@ -74,6 +74,22 @@ def test_nothing_is_hidden_under_transparent_pixels(clpstnet, key, photo, rng, c
 
 def test_a_grey_carrier_survives_being_stored_as_colour(clpstnet, key, photo):
     assert clpstnet.extract(clpstnet.embed(b"grey", key, photo[..., 0]).image.convert("RGBA"), key) == b"grey"
+
+
+@pytest.mark.parametrize("share", [0.02, 1])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_grey_stored_as_colour_stays_grey(clpstnet, key, photo, rng, mode, share):
+    layers = np.dstack([photo[:90, :120, [1, 1, 1]], np.full((90, 120), 255, np.uint8)])[..., : len(mode)]
+    if mode == "RGBA":
+        layers[:10] = 200, 0, 0, 0  # a colour that nobody sees
+    cover = Image.fromarray(layers)
+    cover.info["icc_profile"] = profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    assert clpstnet.capacity(cover) == clpstnet.capacity(layers[..., 2:])
+    message = rng.bytes(int(share * clpstnet.capacity(cover)))
+    carrier = Image.open(io.BytesIO(file := clpstnet.embed(message, key, cover).to_bytes()))
+    assert (carrier.mode, carrier.info["icc_profile"]) == (mode, profile)
+    assert np.array_equal(np.ptp(np.asarray(carrier)[..., :3], axis=2), np.ptp(layers[..., :3], axis=2))
+    assert stegokit.extract(file, key) == message
 
 
 def test_a_short_message_is_a_few_scattered_changes_of_one(clpstnet, key, rng):
