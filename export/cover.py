@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stegokit.carriers.lossless.codec import LosslessCodec
-from stegokit.carriers.robust.codec import RobustCodec
+from stegokit.carriers.cover import CoverCodec
 from stegokit.crypto.keys import Key
 from stegokit.media.pictures import Pixels
 from stegokit.runtime.manifest import InputSpec
@@ -34,8 +33,8 @@ def picture_input(channels: int, multiple: int, usual: int) -> InputSpec:
     )
 
 
-def attempts_to_fill(codec: LosslessCodec | RobustCodec, covers: Sequence[Pixels]) -> Iterator[int]:
-    """The attempts that a full message takes in each cover, or `CapacityError`."""
+def attempts_to_fill(codec: CoverCodec, covers: Sequence[Pixels], share: float = 1) -> Iterator[int]:
+    """The attempts that a message of this share of capacity takes in each cover, or `CapacityError`."""
     rng, key = np.random.default_rng(0), _CalibrationKey()
     for cover in covers:
-        yield codec.embed(rng.bytes(codec.capacity(cover)), key, cover).attempts
+        yield codec.embed(rng.bytes(int(share * codec.capacity(cover))), key, cover).attempts

@@ -97,5 +97,8 @@ def _graphs(task: Task) -> dict[str, Graph]:
 
 def _fills_first_time(bundle: Bundle, covers: Sequence[Pixels]) -> bool:
     with LosslessCodec(bundle, "cpu") as codec, suppress(CapacityError):
-        return all(attempts == 1 for attempts in attempts_to_fill(codec, covers))
+        # A decoder's levels differ in quality, and each level's share of the bits peaks when it is just full.
+        fill = codec.settings.fill
+        shares = [1, *(planes / fill for planes in (3, 6) if codec.settings.keyed and planes < fill)]
+        return all(attempts == 1 for share in shares for attempts in attempts_to_fill(codec, covers, share))
     return False

@@ -122,10 +122,11 @@ def to_planes(tile: NDArray[Any], multiple: int) -> NDArray[np.float32]:
 
 
 def from_planes(planes: NDArray[np.float32], tile: NDArray[Any]) -> None:
-    """Round a network's output into `tile`, of unsigned samples or signed soft bits."""
+    """Copy a network's output into `tile`, of unsigned samples or signed LLRs. Integers are rounded."""
     least, most = (0, 255) if tile.dtype == np.uint8 else (-100, 100)
     height, width = tile.shape[-3:-1]
-    whole = np.rint(planes[0, :, :height, :width]).clip(least, most).astype(tile.dtype)
+    values = planes[0, :, :height, :width]
+    values = (values if tile.dtype == np.float32 else np.rint(values)).clip(least, most).astype(tile.dtype)
     levels = tile if tile.ndim == 4 else tile[None]
-    for number, plane in enumerate(whole):
+    for number, plane in enumerate(values):
         levels[number // 3, :, :, number % 3] = plane

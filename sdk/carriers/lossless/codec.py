@@ -1,5 +1,6 @@
 """CLPSTNet: a message in a photograph that is saved without loss."""
 
+import zlib
 from contextlib import suppress
 
 from stegokit.caching import cached_property
@@ -16,6 +17,7 @@ from stegokit.carriers.lossless.samples import (
 from stegokit.carriers.lossless.sparse import SparseBody
 from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.spec import CarrierSpec
+from stegokit.crypto.compression import Payload
 from stegokit.crypto.frames import Frame
 from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, NoMessageError
@@ -24,7 +26,11 @@ from stegokit.media.pictures import Picture
 from stegokit.media.source import Source
 
 _CARRIER = "clpstnet"
-_ATTEMPTS = 4
+_ATTEMPTS = 6
+_ATTEMPTS_UNPADDED = 3
+# Subtracted from each LLR during the self-check. Engines differ by less than the narrow margin. Export
+# requires the wide one, which leaves room for covers that are harder than those it tried.
+_WIDE_MARGIN, _NARROW_MARGIN = 1, 0.25
 
 
 class LosslessCodec(CoverCodec):
@@ -54,11 +60,17 @@ class LosslessCodec(CoverCodec):
             raise CapacityError("This cover has too few visible pixels for any message: use a larger one.", 0)
         payload = request.payload(room)
         for attempt in range(1, _ATTEMPTS + 1):
-            samples, frame = visible_samples(picture).copy(), Frame.fresh(key, _CARRIER, payload)
+            # A briefly trained decoder can read some lengths worse than the full one, which export checked.
+            sent = _padded(payload, room) if attempt > _ATTEMPTS_UNPADDED else payload
+            samples, frame = visible_samples(picture).copy(), Frame.fresh(key, _CARRIER, sent)
             body = self._body(frame, picture, pagination)
-            body.write(frame.seal(payload), samples)
+            body.write(frame.seal(sent), samples)
             with suppress(NoMessageError):
-                found = frame.unseal(body.read(samples))
+                found = frame.unseal(
+                    body.read(samples, _WIDE_MARGIN if attempt == 1 else _NARROW_MARGIN)
+                    if isinstance(body, DenseBody)
+                    else body.read(samples)
+                )
                 if found == request.message and read_header(samples) == frame.header:
                     diagnostics = Diagnostics(
                         attempt,
@@ -92,3 +104,12 @@ class LosslessCodec(CoverCodec):
         if self.settings.keyed and SparseBody.suits(frame, pagination.samples):
             return SparseBody(frame, picture, self.threads)
         return DenseBody(frame, pagination, self.engine, self.threads)
+
+
+def _padded(payload: Payload, length: int) -> Payload:
+    """The same message in `length` bytes, if possible. Receivers ignore what follows a DEFLATE stream."""
+    stream = payload.data
+    if not payload.compressed:
+        storer = zlib.compressobj(level=0, wbits=-zlib.MAX_WBITS)
+        stream = storer.compress(stream) + storer.flush()
+    return Payload(stream.ljust(length, b"\0"), compressed=True) if len(stream) <= length else payload

@@ -10,8 +10,6 @@ from stegokit.media.pictures import Pixels
 from stegokit.parallel import in_threads
 from stegokit.runtime.engine import Engine
 
-_MARGIN = 1  # taken from every soft bit in the self-check: far more than engines differ by
-
 Planes = NDArray[np.int8]
 
 
@@ -37,9 +35,10 @@ class DenseBody:
         wrong = wrong_handles(samples, self._frame, self._handles)
         step(samples, wrong, self._frame.keystream("handle signs").bits(len(wrong)) == 1)
 
-    def read(self, samples: Pixels) -> bytes:
-        """After `write`, this leans against every bit that was sent, by the margin."""
-        return b"".join(in_threads(lambda page: self._read_page(page, samples), self._pages, self._threads))
+    def read(self, samples: Pixels, margin: float = 0) -> bytes:
+        """For the self-check after `write`, `margin` moves each LLR away from the bit that was sent."""
+        parts = in_threads(lambda page: self._read_page(page, samples, margin), self._pages, self._threads)
+        return b"".join(parts)
 
     def _write_page(self, page: Page, body: bytes, samples: Pixels) -> Pixels:
         canvas = Canvas(self._pagination, page, self._frame, self._handles)
@@ -58,17 +57,19 @@ class DenseBody:
         canvas.scatter(pixels, samples)
         return packed
 
-    def _read_page(self, page: Page, samples: Pixels) -> bytes:
+    def _read_page(self, page: Page, samples: Pixels, margin: float) -> bytes:
         canvas = Canvas(self._pagination, page, self._frame, self._handles)
-        pixels, planes = canvas.gather(samples), np.zeros(canvas.places.shape, np.int8)
+        # A fraction must be subtracted before the LLRs are rounded.
+        pixels, planes = canvas.gather(samples), np.zeros(canvas.places.shape, "f4" if margin % 1 else "i1")
         for rows, columns in canvas.tiles():
             tile, key = pixels[rows, columns], canvas.key[rows, columns]
             from_planes(self._run("decoder", stego=tile, key=key), planes[:, rows, columns])
         soft = planes[canvas.places]
-        if self._sent:
+        if margin:
             sent = np.unpackbits(self._sent[page.number], count=len(soft))
             self._right[page.number] = int(np.count_nonzero((soft < 0) == sent.view(bool))), len(soft)
-            soft -= _MARGIN * as_signs(sent)
+            soft = soft - margin * as_signs(sent)
+            soft = np.rint(soft).astype(np.int8) if margin % 1 else soft
         return self._frame.recover(soft, page.body.stop - page.body.start, page.number)
 
     def _run(self, graph: str, **tiles: Pixels | Planes) -> NDArray[np.float32]:

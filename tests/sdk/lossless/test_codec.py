@@ -226,6 +226,38 @@ def test_embedding_never_reports_a_success_that_the_receiver_would_not(key, phot
         codec.embed(rng.bytes(2000), key, photo[:64, :64])
 
 
+def with_weak_first_level(monkeypatch, llr):
+    """Like a briefly trained model: some LLRs of the first three planes have this size, in the right sign."""
+    codec = stegokit.load("clpstnet", engine="cpu", threads=1)
+    run = codec.engine.run
+
+    def weakened(graph, inputs):
+        outputs = run(graph, inputs)
+        if graph == "decoder":
+            level = outputs["soft"][:, :3]
+            weak = inputs["key"] < 22
+            level[weak] = llr * np.sign(level[weak])
+        return outputs
+
+    monkeypatch.setattr(codec.engine, "run", weakened)
+    return codec
+
+
+@pytest.mark.parametrize(("llr", "least_psnr"), [(1, 49), (0, 43)])
+@pytest.mark.parametrize("compressible", [False, True])
+def test_a_weak_model_that_takes_a_full_message_takes_a_shorter_one(
+    key, photo, rng, monkeypatch, llr, least_psnr, compressible
+):
+    codec, cover = with_weak_first_level(monkeypatch, llr), photo[:128, :128]
+    capacity = codec.capacity(cover)
+    assert codec.embed(rng.bytes(capacity), key, cover).attempts <= 2
+    message = rng.bytes(int(0.43 * capacity)) + bytes(5000 * compressible)
+    stego = codec.embed(message, key, cover)
+    assert stego.attempts > 1
+    assert psnr(cover, stego.pixels) > least_psnr
+    assert codec.extract(stego.to_bytes(), key) == message
+
+
 def test_a_codec_can_be_pickled_and_shared_by_threads(clpstnet, key, photo, rng):
     codec = pickle.loads(pickle.dumps(clpstnet))
     messages = [rng.bytes(300 * number) for number in range(16)]
