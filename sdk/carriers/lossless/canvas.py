@@ -1,6 +1,6 @@
-"""Where a long body's bits go: the picture's samples as pages for the networks, and the places in use.
+"""The dense layout: the picture's samples cut into pages for the networks, and which of them carry bits.
 
-Each page has its own share of the body, keystreams and error correction, so pages are worked on apart.
+Each page has its own share of the body, keystreams and error correction, so threads can work on one each.
 """
 
 import math
@@ -26,10 +26,10 @@ _PAGE_PIXELS = 2**17
 
 
 class ClpstnetSettings(Record):
-    depth: int = Field(ge=1, le=9)  # bit planes a pixel
+    depth: int = Field(ge=1, le=9)  # bit planes per pixel
     fill: float = Field(gt=0, le=9)  # planes that a message of full capacity takes
-    keyed: bool  # the networks take a key plane, and cope with empty places
-    multiple: int = Field(ge=1, le=256)  # of a tile's height and width
+    keyed: bool  # the networks take a keyed random plane, and accept positions with no bit
+    multiple: int = Field(ge=1, le=256)  # a tile is padded to a multiple of this height and width
     tile: int = Field(ge=16, le=1024)
     code_rate: float | None = Field(ge=MIN_RATE, le=MAX_RATE)  # None: too weak to carry anything
 
@@ -57,29 +57,31 @@ class Pagination:
         return room_in_body(sum(self._rooms(planes)))
 
     def pages(self, body_bytes: int) -> list[Page]:
-        """Those that get any of the body, which is shared in proportion to their room."""
+        """The pages that hold part of the body. It is shared in proportion to their capacity."""
         ends = list(accumulate(self._rooms(self.settings.depth), initial=0))
         cuts = [body_bytes * end // ends[-1] for end in ends]
         pages = map(Page, range(len(self._spans)), self._spans, map(slice, cuts, cuts[1:]))
         return [page for page in pages if page.body.start < page.body.stop]
 
     def _rooms(self, planes: float) -> list[int]:
-        """Each page's bytes, even if all the header's handles fall in it."""
+        """Each page's capacity in bytes, allowing for all the header positions to fall in it."""
         pixels = (max(0, (span.stop - span.start) // 3 - HEADER_BITS) for span in self._spans)
         return [data_room(int(count * min(planes, self.settings.depth)), self.rate) for count in pixels]
 
 
 class Canvas:
-    """One page. Arrays are rows by columns by three samples, after an axis for each level of three planes."""
+    """One page, as rows by columns by three. Bit planes add a first axis: the level, or group of three."""
 
-    def __init__(self, pagination: Pagination, page: Page, frame: Frame, handles: Indices) -> None:
+    def __init__(self, pagination: Pagination, page: Page, frame: Frame, header_positions: Indices) -> None:
         self._settings, self._span = pagination.settings, page.samples
         self._count = page.samples.stop - page.samples.start
         self.coded_bits = coded_length(page.body.stop - page.body.start, pagination.rate)
         self.shape = (math.ceil(self._count / (3 * pagination.width)), pagination.width, 3)
         self.key = frame.keystream("key plane", page.number).octets(math.prod(self.shape)).reshape(self.shape)
-        own_handles = handles[(page.samples.start <= handles) & (handles < page.samples.stop)]
-        self.places = self._place(frame, page.number, own_handles - page.samples.start)
+        own_header = header_positions[
+            (page.samples.start <= header_positions) & (header_positions < page.samples.stop)
+        ]
+        self.positions = self._bit_positions(frame, page.number, own_header - page.samples.start)
 
     def gather(self, samples: Pixels) -> Pixels:
         pixels = np.zeros(self.shape, np.uint8)
@@ -93,15 +95,15 @@ class Canvas:
         """Sender and receiver cut the same tiles, so a network's edge effects are the same for both."""
         return product(slices(self.shape[0], self._settings.tile), slices(self.shape[1], self._settings.tile))
 
-    def _place(self, frame: Frame, page: int, handles: Indices) -> NDArray[np.bool_]:
-        """Fill level after level, and spread the last one evenly over the page."""
+    def _bit_positions(self, frame: Frame, page: int, header_positions: Indices) -> NDArray[np.bool_]:
+        """A mask of where bits go. Levels fill in turn, and the last one's bits are spread evenly."""
         depth, remaining = self._settings.depth, self.coded_bits
-        places = np.zeros((-(-depth // 3), *self.shape), bool)
-        for number, level in enumerate(places):
+        positions = np.zeros((-(-depth // 3), *self.shape), bool)
+        for number, level in enumerate(positions):
             if not remaining:
                 break
             level[..., : depth - 3 * number] = True
-            level.ravel()[handles] = False
+            level.ravel()[header_positions] = False
             level.ravel()[self._count :] = False
             free = int(np.count_nonzero(level))
             if free > remaining:
@@ -109,7 +111,7 @@ class Canvas:
                 kept[frame.keystream("last level", page).spread(remaining, free)] = True
                 level[level.copy()] = kept
             remaining -= min(free, remaining)
-        return places
+        return positions
 
 
 def to_planes(tile: NDArray[Any], multiple: int) -> NDArray[np.float32]:

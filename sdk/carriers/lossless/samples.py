@@ -1,7 +1,7 @@
 """A picture's visible samples as one flat list, and the header hidden in their parities.
 
 Header bit `j` is the parity of every 128th sample from the `j`th on. Any one of those can flip it, so no
-place in the picture changes more often than another, however many carriers share a key and a cover.
+position in the picture changes more often than another, however many carriers share a key and a cover.
 """
 
 from collections.abc import Callable
@@ -29,12 +29,12 @@ def visible_samples(picture: Picture) -> Pixels:
     return picture.colour.ravel()[_visible(picture.alpha, picture.colour.shape[2])]
 
 
-def visible_places(picture: Picture) -> Callable[[Indices], Indices]:
-    """Maps a place among the visible samples to its place among them all."""
+def visible_positions(picture: Picture) -> Callable[[Indices], Indices]:
+    """Maps an index among the visible samples to an index among all samples."""
     if picture.alpha is None:
-        return lambda places: places
+        return lambda positions: positions
     pixels, channels = np.flatnonzero(picture.alpha), picture.colour.shape[2]
-    return lambda places: pixels[places // channels] * channels + places % channels
+    return lambda positions: pixels[positions // channels] * channels + positions % channels
 
 
 def with_samples(picture: Picture, samples: Pixels) -> Picture:
@@ -64,29 +64,31 @@ def read_header(samples: Pixels) -> bytes:
     return np.packbits(_parities(samples)).tobytes()
 
 
-def keyed_handles(frame: Frame, count: int) -> Indices:
+def keyed_header_positions(frame: Frame, count: int) -> Indices:
     """For each header bit, a sample that may flip it. The networks leave these alone."""
     groups = np.arange(HEADER_BITS)
     members = (count - groups + HEADER_BITS - 1) // HEADER_BITS
     return frame.keystream("handles").below(members) * HEADER_BITS + groups
 
 
-def cheapest_handles(candidates: Indices, costs: NDArray[np.float32]) -> Indices:
+def cheapest_header_positions(candidates: Indices, costs: NDArray[np.float32]) -> Indices:
     """For each header bit, the cheapest of the candidates that flip it, if there is one."""
     by_cost = candidates[np.argsort(costs, kind="stable")]
     return by_cost[np.unique(by_cost % HEADER_BITS, return_index=True)[1]]
 
 
-def wrong_handles(samples: Pixels, frame: Frame, handles: Indices) -> Indices:
-    """Those that must change for the samples to spell the header."""
-    wrong: Indices = handles[(_parities(samples) != frame.header_bits)[handles % HEADER_BITS]]
+def header_positions_to_flip(samples: Pixels, frame: Frame, header_positions: Indices) -> Indices:
+    """Those of the positions whose header bit is now wrong."""
+    wrong: Indices = header_positions[
+        (_parities(samples) != frame.header_bits)[header_positions % HEADER_BITS]
+    ]
     return wrong
 
 
-def step(samples: Pixels, places: Indices, rise: NDArray[np.bool_]) -> None:
-    """Flip these samples' parity by a step up or down, or inwards from black and white."""
-    values = samples[places]
-    samples[places] = np.where((rise | (values == 0)) & (values < 255), values + 1, values - 1)
+def step(samples: Pixels, positions: Indices, rise: NDArray[np.bool_]) -> None:
+    """Flip these samples' parity by a step up or down, but always up from 0 and down from 255."""
+    values = samples[positions]
+    samples[positions] = np.where((rise | (values == 0)) & (values < 255), values + 1, values - 1)
 
 
 def _visible(alpha: Pixels, channels: int) -> NDArray[np.bool_]:

@@ -24,7 +24,7 @@ _LEAN = np.array([[1], [0.7]], np.float32)
 
 
 class Texture:
-    """Places count all the picture's samples. `share` of them will be asked about: fewer get larger cells."""
+    """Costs by sample index. `share` of the samples will be looked up: a smaller one gets larger cells."""
 
     def __init__(self, pixels: Pixels, share: float, threads: int | None) -> None:
         self._pixels, self._cell = pixels, min(_LARGEST_CELL, round(_PROBE / math.sqrt(share)))
@@ -45,23 +45,23 @@ class Texture:
         own, between = _blurred(1 / (roughness + np.float32(0.125)), 2 if self._cell < 6 else 1)
         self._costs = (own * between) ** _COST_POWER
 
-    def costs(self, places: Indices) -> Floats:
-        costs: Floats = self._costs.take(self._cells(*self._coordinates(places)))
+    def costs(self, positions: Indices) -> Floats:
+        costs: Floats = self._costs.take(self._cells(*self._coordinates(positions)))
         return costs
 
-    def chance_of_rising(self, places: Indices) -> Floats:
-        """Steps lean towards the neighbours' prediction, by enough to leave the noise as strong as it was."""
-        row, column, channel = self._coordinates(places)
-        errors = self._residuals(row, column, 1)[:, channel, 0, 0, np.arange(len(places))] / np.float32(4)
+    def chance_of_rising(self, positions: Indices) -> Floats:
+        """Favour the step towards the neighbours' prediction, so that the noise's variance stays the same."""
+        row, column, channel = self._coordinates(positions)
+        errors = self._residuals(row, column, 1)[:, channel, 0, 0, np.arange(len(positions))] / np.float32(4)
         odds = (_LEAN * errors / self._variances[:, self._cells(row, column, channel)]).sum(0)
         chances: Floats = (1 - np.tanh(odds / 2)) / 2
         return chances
 
-    def _coordinates(self, places: Indices) -> tuple[Indices, Indices, Indices]:
+    def _coordinates(self, positions: Indices) -> tuple[Indices, Indices, Indices]:
         _, width, channels = self._pixels.shape
-        pixel = places // channels
+        pixel = positions // channels
         row = pixel // width
-        return row, pixel - row * width, places - pixel * channels
+        return row, pixel - row * width, positions - pixel * channels
 
     def _cells(self, row: Indices, column: Indices, channel: Indices) -> Indices:
         cells: Indices = (
