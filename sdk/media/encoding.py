@@ -60,7 +60,21 @@ def _png(image: Image.Image, metadata: Metadata, output: Output) -> bytes:
     if metadata.xmp:
         text.add_itxt(XMP_KEYWORD, metadata.xmp.decode(errors="replace"))
     exif = metadata.exif_block() if metadata.exif else b""
+    image = _with_palette(image) if metadata.has_palette else image
     return with_png_chunks(_saved(image, "PNG", icc_profile=profile, pnginfo=text, exif=exif), chunks)
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """The same pixels in a third of the bytes, if the message has left at most 256 colours."""
+    if image.mode not in ("RGB", "RGBA") or image.getcolors(256) is None:
+        return image
+    # Pillow's own `quantize` may merge colours that differ by one level, which is where the message lies.
+    words = np.asarray(image.convert("RGBA")).view(np.uint32)[..., 0]
+    palette = np.unique(words)
+    indexed = Image.fromarray(np.searchsorted(palette, words).astype(np.uint8))
+    entries = palette.view(np.uint8).reshape(-1, 4)[:, : len(image.mode)]
+    indexed.putpalette(entries.tobytes(), image.mode)
+    return indexed
 
 
 def _jpeg(image: Image.Image, metadata: Metadata, output: Output) -> bytes:

@@ -44,20 +44,21 @@ class Resolution(NamedTuple):
 
 @dataclass(frozen=True)
 class Metadata:
-    """The colour space and resolution decide how a picture looks. The rest can tell who took it, and where.
+    """The first three fields decide how a picture looks and weighs. The rest can tell who took it, and where.
 
     Nothing here holds an orientation or a thumbnail.
     """
 
     colour_space: ColourSpace = field(default_factory=ColourSpace)
     resolution: Resolution | None = None
+    has_palette: bool = False
     exif: Tags = field(default_factory=dict, repr=False)
     xmp: bytes = field(default=b"", repr=False)
     text: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # PNG's keywords, and any comment
 
     def kept(self, keep_metadata: bool) -> "Metadata":
-        """What a carrier may hold: all of it on request, and otherwise only how the picture looks."""
-        return self if keep_metadata else Metadata(self.colour_space, self.resolution)
+        """What a carrier may hold: all of it on request, and otherwise nothing personal."""
+        return self if keep_metadata else Metadata(self.colour_space, self.resolution, self.has_palette)
 
     def turned(self, orientation: int) -> "Metadata":
         """For pixels that this EXIF orientation has turned, in either direction."""
@@ -78,9 +79,13 @@ class Metadata:
 
 def metadata_of(image: Image.Image, header: Header, exif: Tags, colour: Pixels | None = None) -> Metadata:
     """For the pixels as stored. `colour` is what was decoded of them, if anything."""
-    colour_space = read_colour_space(image, header, exif, colour)
     return Metadata(
-        colour_space, _resolution(image, header, exif), descriptive(exif), _xmp(image), _text(image)
+        colour_space=read_colour_space(image, header, exif, colour),
+        resolution=_resolution(image, header, exif),
+        has_palette=image.mode in ("P", "PA"),
+        exif=descriptive(exif),
+        xmp=_xmp(image),
+        text=_text(image),
     )
 
 

@@ -30,6 +30,17 @@ def test_a_screenshot_keeps_its_size(clpstnet, key, saved, screenshot):
     assert len(clpstnet.embed(bytes(range(60)), key, cover, check_cover=False).to_bytes()) < 1.1 * len(cover)
 
 
+@pytest.mark.parametrize("options", [{}, {"transparency": bytes([255, 0, 128])}])
+def test_a_palette_is_kept_while_the_colours_fit_one(clpstnet, key, saved, screenshot, options):
+    cover = saved(screenshot.quantize(16), **options)
+    stego = clpstnet.embed(b"note", key, cover, check_cover=False)
+    image = Image.open(io.BytesIO(file := stego.to_bytes()))
+    assert image.mode == "P"
+    assert np.array_equal(image.convert("RGBA" if options else "RGB"), stego.pixels)
+    assert len(file) < 1.3 * len(cover)
+    assert clpstnet.extract(file, key) == b"note"
+
+
 @pytest.mark.parametrize("format", ["png", "tiff", "bmp", "webp-lossless", "webp"])
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P", "1"])
 def test_a_lossless_file_gives_the_message_or_is_refused(clpstnet, key, photo, mode, format):
