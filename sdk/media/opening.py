@@ -47,18 +47,12 @@ def open_image(file: IO[bytes], name: PathName) -> Image.Image:
 @contextmanager
 def file_behind(image: Image.Image) -> Iterator[IO[bytes] | None]:
     """The file that a caller's image came from, if it can still be read."""
+    file = getattr(image, "fp", None) or getattr(image, "_fp", None)  # Pillow drops `fp` on loading
     with ExitStack() as stack:
-        file = getattr(image, "fp", None) or getattr(image, "_fp", None)  # Pillow drops `fp` on loading
-        try:
-            stack.callback(file.seek, file.tell())  # type: ignore[union-attr]
-        except (AttributeError, OSError, ValueError):
-            file = None
-            if os.path.isfile(path := getattr(image, "filename", "")):
-                with suppress(OSError, KeyError):  # the name may since have passed to another kind of file
-                    reopened = stack.enter_context(open(path, "rb"))  # noqa: PTH123
-                    accepts = Image.OPEN[str(image.format)][1]
-                    file = reopened if accepts and accepts(reopened.read(16)) else None
-        yield file
+        with suppress(OSError):
+            if not _is_open(file) and os.path.isfile(path := getattr(image, "filename", "")):
+                file = stack.enter_context(open(path, "rb"))  # noqa: PTH123
+        yield file if file and _is_open(file) and _has_format(file, str(image.format)) else None
 
 
 def seek_still(image: Image.Image, name: PathName) -> None:
@@ -71,6 +65,19 @@ def seek_still(image: Image.Image, name: PathName) -> None:
     # Phones add a gain map or the other eye's view to a JPEG or HEIC, and viewers show the first picture.
     if getattr(image, "is_animated", False) and image.format not in ("MPO", "HEIF"):
         raise _animated(name)
+
+
+def _is_open(file: object) -> bool:
+    with suppress(ValueError):  # Pillow leaves an object that raises it in a closed file's place
+        return not getattr(file, "closed", True)
+    return False
+
+
+def _has_format(file: IO[bytes], format: str) -> bool:
+    """An image's file name may since have passed to another file."""
+    _, accepts = Image.OPEN.get(format, (None, None))
+    file.seek(0)
+    return bool(accepts and accepts(file.read(16)))
 
 
 def _heif_formats(start: bytes, name: PathName) -> tuple[str, ...]:

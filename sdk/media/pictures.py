@@ -153,7 +153,8 @@ def _from_callers_image(image: Image.Image, file: IO[bytes] | None) -> Picture:
     if image.format == "TIFF" and file:
         # A second opening keeps the caller's page, and has the orientation tag that loading removes.
         seek_still(again := open_image(file, _UNNAMED), _UNNAMED)
-        return _from_image(image if again.tell() == image.tell() else again, file, read_tags(again))
+        on_thumbnail = getattr(image, "is_animated", False) and image.tell() != again.tell()
+        return _from_image(again if on_thumbnail else image, file, read_tags(again))
     seek_still(image, _UNNAMED)
     return _from_image(image, file)
 

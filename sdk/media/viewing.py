@@ -45,6 +45,7 @@ def in_8_bits(image: Image.Image, header: Header, file: IO[bytes] | None) -> Ima
     # Pillow opens 16-bit files of these formats in its 32-bit mode.
     if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
         raise InputError("32-bit pictures have no fixed range: convert this one to 8 or 16 bits.")
+    key_alpha = _alpha_of_png_key(image, header, file)  # first, since loading may close the file
     image.load()
     if image.mode.startswith("I"):
         return Image.fromarray(_narrowed(image))
@@ -52,10 +53,9 @@ def in_8_bits(image: Image.Image, header: Header, file: IO[bytes] | None) -> Ima
         return _cmyk_to_rgb(image)
     if image.mode == "RGBA" and header.png_colour_type == _PNG_GREY_AND_ALPHA and _is_grey(image):
         return image.convert("LA")  # Pillow opens it as RGBA at 16 bits
-    if (alpha := _alpha_of_png_key(image, header, file)) is not None:
-        return Image.fromarray(
-            np.dstack([np.asarray(image.convert("L") if image.mode == "1" else image), alpha])
-        )
+    if key_alpha is not None:
+        colour = np.asarray(image.convert("L") if image.mode == "1" else image)
+        return Image.fromarray(np.dstack([colour, key_alpha]))
     mode = ("L" if image.mode in _GREY_MODES else "RGB") + ("A" if image.has_transparency_data else "")
     return image if image.mode == mode else image.convert(mode)
 
@@ -74,8 +74,9 @@ def _alpha_of_png_key(image: Image.Image, header: Header, file: IO[bytes] | None
         opaque = np.asarray(image.convert("L")) != (key & white) * 255 // white
     elif isinstance(key, tuple) and image.mode == "RGB" and (depth == 16 or max(key) > 255):
         high, low = np.divmod(key, 256)
+        low_bytes = _low_bytes(file) if file and depth == 16 else None
         opaque = (np.asarray(image) != high).any(axis=2)
-        if file and depth == 16 and (low_bytes := _low_bytes(file)).shape[:2] == opaque.shape:
+        if low_bytes is not None and low_bytes.shape[:2] == opaque.shape:
             opaque |= (low_bytes != low).any(axis=2)
     else:
         return None

@@ -1,4 +1,5 @@
 import io
+import pickle
 import struct
 import sys
 import zlib
@@ -144,6 +145,7 @@ def test_a_loaded_png_keeps_its_greyness_and_transparent_colour(tmp_path, file, 
     (tmp_path / "wide.png").write_bytes(file)
     for source in (tmp_path / "wide.png", io.BytesIO(file)):
         with Image.open(source) as image:
+            assert read_picture(image).layers().tolist() == [layers]
             image.load()
         assert read_picture(image).layers().tolist() == [layers]
 
@@ -218,3 +220,16 @@ def test_heic_is_read_upright_with_its_extra_and_named_without(photo, monkeypatc
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(InputError, match=r"HEIC.*heic"):
         read_picture(file.getvalue())
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF"])
+def test_an_image_opened_by_name_reads_as_its_file_does(tmp_path, photo, format):
+    Image.fromarray(photo[:16, :24]).save(path := tmp_path / "cover", format)
+    expected = read_picture(path).colour
+    with Image.open(path) as image:
+        for _ in range(2):  # the first loads it, and Pillow then closes the file
+            assert np.array_equal(read_picture(image).colour, expected)
+    for other in (image, pickle.loads(pickle.dumps(image))):
+        assert np.array_equal(read_picture(other).colour, expected)
+    path.write_bytes(b"The name has passed to another file.")
+    assert np.array_equal(read_picture(image).colour, expected)
