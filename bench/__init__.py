@@ -1,1 +1,1 @@
-"""Latency, bits a second and picture quality."""
+"""Measuring any model: `stegokit bench` runs `speed`, and `stegokit evaluate` runs `report`."""

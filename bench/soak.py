@@ -2,25 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
 
-from stegokit.bench.exchange import usual_suffix
+from stegokit import Codec, Key
 from stegokit.bench.sample import sample_cover
-from stegokit.crypto.keys import Key
+from stegokit.bench.speed.timing import measure
+from stegokit.bench.workload import Workload, full_length, usual_options
 from stegokit.parallel import in_threads, slices
-from stegokit.registry import load
-
-# By model: its share of the trips, which favours the quick ones, its longest message, and its cover's side.
-_MIX = {
-    "clpstnet": (0.75, 3000, 96),
-    "clpstnet-robust": (0.03, 32, 256),
-    "glow-flowers": (0.05, 1000, None),
-    "glow-terrain": (0.05, 1000, None),
-    "text-vae": (0.12, 8, None),
-}
+from stegokit.registry import load, model_names
 
 
 @dataclass(frozen=True)
@@ -30,26 +23,32 @@ class Soak:
 
 
 def soak(trips: int, threads: int, rounds: int) -> Soak:
-    """Any error ends the run."""
-    key, photo, shares = Key.generate(), sample_cover((600, 400)), [share for share, _, _ in _MIX.values()]
-    codecs = {name: load(name, threads=1) for name in _MIX}
+    """After two trips each, the installed models share the time equally. Any error ends the run."""
+    key, photo = Key.generate(), sample_cover((600, 400))
+    codecs = [load(name, threads=1) for name in model_names()]
 
-    def is_wrong(number: int) -> bool:
-        rng = np.random.default_rng(number)
-        name = str(rng.choice(list(_MIX), p=shares))
-        (_, longest, side), codec = _MIX[name], codecs[name]
-        top, left, wider = rng.integers(100, size=3)
-        where = {"cover": photo[top : top + side, left : left + side + wider]} if side else {}
-        message = rng.bytes(int(rng.integers(longest + 1)))
-        file = codec.embed_with(message, key, where).to_bytes(usual_suffix(codec))
-        return bool(codec.extract(file, key) != message)
+    def is_wrong(codec: Codec, rng: np.random.Generator) -> bool:
+        side, (top, left, wider) = 256 if codec.spec.is_robust else 96, rng.integers(100, size=3)
+        options = usual_options(codec, photo[top : top + side, left : left + side + wider], (128, 128))
+        longest = 8 if codec.spec.reads == "text" else full_length(codec, options) // 2
+        work = Workload(codec, options, rng.bytes(int(rng.integers(longest + 1))), key)
+        return codec.extract(work.file, key) != work.message
 
+    speeds = np.array(
+        [1 / measure(partial(is_wrong, each, np.random.default_rng(0)), 1).p50 for each in codecs]
+    )
+    turns = [*range(len(codecs))] * 2 + [
+        *np.random.default_rng(0).choice(len(codecs), trips, p=speeds / speeds.sum())
+    ]
     wrong, resident, status = 0, [], Path("/proc/self/status")
     for part in slices(trips, -(-trips // rounds)):
-        wrong += sum(in_threads(is_wrong, range(trips)[part], threads))
+        numbers = range(trips)[part]
+        wrong += sum(
+            in_threads(lambda n: is_wrong(codecs[turns[n]], np.random.default_rng(n)), numbers, threads)
+        )
         if status.exists():
             resident += [
-                int(size) * 1024 // 10**6 for size in re.findall(r"VmRSS:\s*(\d+)", status.read_text())
+                int(kib) * 1024 // 10**6 for kib in re.findall(r"VmRSS:\s*(\d+)", status.read_text())
             ]
     return Soak(wrong, resident)
 

@@ -1,1 +1,1 @@
-"""Detectors that learn to tell carriers from ordinary pictures and text, and fair trials of them."""
+"""Detectors that learn to tell carriers from ordinary pictures and text, and their cross-validation."""

@@ -25,19 +25,20 @@ def hill(cover: Pixels, bpp: float, rng: np.random.Generator) -> Pixels:
     channels = np.ascontiguousarray(cover.transpose(2, 0, 1))
     costs = np.stack([conseal.hill.compute_cost_adjusted(each) for each in channels], -1).astype(np.float64)
 
-    def chances(log_strictness: float) -> NDArray[np.float64]:
-        odds: NDArray[np.float64] = np.exp(-np.exp(log_strictness) * costs)
-        return np.asarray(np.concatenate([odds, np.ones_like(odds[:1])]) / (1 + odds.sum(0)))
+    def probabilities(log_lambda: float) -> NDArray[np.float64]:
+        weights: NDArray[np.float64] = np.exp(-np.exp(log_lambda) * costs)
+        return np.asarray(np.concatenate([weights, np.ones_like(weights[:1])]) / (1 + weights.sum(0)))
 
-    def spare_bits(log_strictness: float) -> float:
-        return float(3 * entr(chances(log_strictness)).sum(0).mean() / np.log(2) - bpp)
+    def spare_bits(log_lambda: float) -> float:
+        return float(3 * entr(probabilities(log_lambda)).sum(0).mean() / np.log(2) - bpp)
 
     # conseal's own search stops short of the payload on flat or saturated covers.
-    (up, down, _), draw = chances(brentq(spare_bits, -40, 20, xtol=1e-3)), rng.random(cover.shape)
+    (up, down, _), draw = probabilities(brentq(spare_bits, -40, 20, xtol=1e-3)), rng.random(cover.shape)
     return _moved(cover, (draw < up).astype(np.int64) - (1 - draw < down), period=2)
 
 
 def _moved(cover: Pixels, steps: NDArray[np.int64], period: int) -> Pixels:
+    """A step past 0 or 255 goes the other way, to a value with the same residue."""
     moved = cover + steps
     inside: Pixels = (moved + period * (moved < 0) - period * (moved > 255)).astype(np.uint8)
     return inside

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from stegokit.bench.steganalysis.cross_validation import Mask, Scores
 from stegokit.bench.steganalysis.srm import srm_features
-from stegokit.bench.steganalysis.trial import Mask, Scores
 from stegokit.media.pictures import Pixels
 
 Features = NDArray[np.float32]  # features by pictures, so that a subspace is quick to gather

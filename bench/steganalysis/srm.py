@@ -23,15 +23,15 @@ _SQUARE_5 = np.array(
 )
 
 Kernel = NDArray[np.int64]
-Scan = tuple[frozenset[int], bool]  # the residuals whose least and greatest are counted; whether along rows
+Scan = tuple[frozenset[int], bool]  # the residuals whose min and max are counted, and whether along rows
 
 
 class _Family(NamedTuple):
-    """Each of `groups` stands for all its turns and reflections, which share one histogram."""
+    """A class of residuals. Each of `groups` shares one histogram with its rotations and reflections."""
 
     kernels: Sequence[Kernel]  # evenly round the ring, or half the ring if opposite ones are the same
-    steps: tuple[float, ...]
-    groups: tuple[tuple[int, ...], ...]
+    steps: tuple[float, ...]  # of quantisation
+    groups: tuple[tuple[int, ...], ...]  # indices of the kernels that a min-max residual combines
     turn: int  # kernels to a quarter turn
 
 
@@ -118,7 +118,7 @@ def _classes(sign_is_symmetric: bool) -> NDArray[np.intp]:
 
 @numba.njit(nogil=True)
 def _count(levels: NDArray[Any], members: NDArray[Any], along_rows: bool, counts: NDArray[Any]) -> None:
-    """Add runs of four in the members' least, and in their greatest negated. NumPy is five times slower."""
+    """Count co-occurrences of four in the members' min and negated max. NumPy is five times slower."""
     _, channels, height, width = levels.shape
     gap = 1 if along_rows else width
     rows, columns = (height, width - 3) if along_rows else (height - 3, width)

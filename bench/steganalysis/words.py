@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from stegokit.bench.steganalysis.trial import Mask, Scores
+from stegokit.bench.steganalysis.cross_validation import Mask, Scores
 
 
 class WordClassifier:

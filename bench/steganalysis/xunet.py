@@ -1,4 +1,4 @@
-"""XuNet as a detector, with its high-pass filter. It learns on crops, and averages a picture's."""
+"""XuNet as a detector, with its high-pass filter. It learns on crops, and scores a picture by their mean."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from stegokit.bench.steganalysis.trial import Mask, Scores
+from stegokit.bench.steganalysis.cross_validation import Mask, Scores
 from stegokit.media.pictures import Pixels
 from stegokit.train.clpstnet.critic import XuNet
 
 _CROP = 32
 _PAIRS = 32  # in a batch
-_RATE = 3e-3
-_THRESHOLD_PAIRS = 100
+_LEARNING_RATE = 3e-3
+_THRESHOLD_PAIRS = 100  # training pairs, whose median logit is the decision threshold
 
 
 class XuNetDetector:
-    """Faint changes are hard to learn from nothing, so each network starts from the control's."""
+    """Faint changes are hard to learn from scratch, so each network is fine-tuned from the control's."""
 
     def __init__(self, ordinary: Sequence[Pixels], held_out: Sequence[Mask], *, steps: int) -> None:
         self._ordinary, self._held_out, self._steps = _crops(ordinary), held_out, steps
@@ -37,13 +37,13 @@ class XuNetDetector:
             training = torch.from_numpy(np.flatnonzero(~test))
             self._train(network, pairs, training)
             sample = training[torch.randperm(len(training))[:_THRESHOLD_PAIRS]]
-            margins[:, test] = self._judge(network, pairs[:, torch.from_numpy(test)]) - np.median(
-                self._judge(network, pairs[:, sample])
+            margins[:, test] = self._logits(network, pairs[:, torch.from_numpy(test)]) - np.median(
+                self._logits(network, pairs[:, sample])
             )
         return margins
 
     def _train(self, network: XuNet, pairs: Tensor, training: Tensor) -> None:
-        optimiser = torch.optim.Adam(network.train().parameters(), _RATE, fused=True)
+        optimiser = torch.optim.Adam(network.train().parameters(), _LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, self._steps)
         labels = torch.arange(2.0, device=self._device).repeat_interleave(_PAIRS)
         for _ in range(self._steps):
@@ -55,10 +55,10 @@ class XuNetDetector:
             schedule.step()
 
     @torch.no_grad()
-    def _judge(self, network: XuNet, pairs: Tensor) -> Scores:
+    def _logits(self, network: XuNet, pairs: Tensor) -> Scores:
         network.eval()
-        odds = torch.cat([network(self._planes(batch)) for batch in pairs.flatten(0, 2).split(2 * _PAIRS)])
-        return odds.reshape(pairs.shape[:3]).mean(2).double().cpu().numpy()
+        logits = torch.cat([network(self._planes(batch)) for batch in pairs.flatten(0, 2).split(2 * _PAIRS)])
+        return logits.reshape(pairs.shape[:3]).mean(2).double().cpu().numpy()
 
     def _planes(self, crops: Tensor) -> Tensor:
         return crops.to(self._device).permute(0, 3, 1, 2).float()

@@ -1,79 +1,125 @@
 from collections.abc import Iterator, Sequence
-from typing import Any
+from importlib.util import find_spec
+from itertools import product
 
 import click
 
-from stegokit.bench.doctor import ENGINES
-from stegokit.bench.suite import Benchmark, Load, has_yardsticks, usual_loads
-from stegokit.bench.tables import Row, as_table
+from stegokit import Codec, CoverCodec
+from stegokit.bench.report.rows import Row
+from stegokit.bench.speed.suite import SIZE, Benchmark, Case, usual_cases
 from stegokit.cli import extras, options, reports
+from stegokit.cli.doctor import ENGINES
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES
 from stegokit.registry import load, model_names
 from stegokit.runtime.errors import EngineUnavailableError
+from stegokit.runtime.precision import PRECISIONS
 
-_LABELS = ("model", "engine", "size", "message_bytes", "operation")
-_TABLES = {
-    "Through the API": (
+_CASE = "model engine size message_bytes operation"
+_TABLES = (  # title, interface, and fields
+    (
+        "Through the API",
         "api",
-        ("p50_ms", "p95_ms", "p99_ms", "total_seconds", "bits_per_second", "over_yardstick"),
+        f"{_CASE} used_networks p50_ms p95_ms p99_ms total_seconds bits_per_second over_baseline",
     ),
-    "Through the command, from a cold start": ("command", ("p50_ms", "over_imports", "peak_memory_mb")),
-    "Time by stage": ("api", ("stages",)),
-}
+    ("Through the command, from a cold start", "command", f"{_CASE} p50_ms over_imports peak_memory_mb"),
+    ("Time by stage", "api", f"{_CASE} stages"),
+    (
+        "Graphs beside eager PyTorch",
+        "graph",
+        "model engine graph shape p50_ms eager_device eager_ms speed_up",
+    ),
+)
 
 
 @click.command()
-@click.option(
-    "--model", "-m", "models", multiple=True, help="A shipped name or a bundle.  [default: all shipped]"
-)
-@click.option(
-    "--engine", "engines", multiple=True, type=click.Choice(ENGINES), help="[default: all that are here]"
-)
+@click.option("--model", "-m", "models", multiple=True, help="An installed name or a bundle.  [default: all]")
+@click.option("--engine", "engines", multiple=True, type=click.Choice(ENGINES), help="[default: all here]")
+@click.option("--precision", type=click.Choice(PRECISIONS), help="fp16 needs a GPU and --no-command.")
 @options.size
-@click.option("--bytes", "message_bytes", type=click.IntRange(0, MAX_MESSAGE_BYTES), help="Message length.")
+@click.option("--bytes", "length", type=click.IntRange(0, MAX_MESSAGE_BYTES), help="Message length.")
+@click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A model's option: coder=greedy."
+)
+@click.option("--check-cover/--no-check-cover", default=True, help="As for embed.  [default: yes]")
 @click.option("--calls", type=click.IntRange(1), help="[default: a second's worth, and at least 3]")
 @click.option("--command/--no-command", default=True, help="Also time the command.  [default: yes]")
-@click.option("--yardsticks/--no-yardsticks", default=has_yardsticks, help="[default: with the train extra]")
+@click.option(
+    "--baselines/--no-baselines",
+    "--yardsticks/--no-yardsticks",
+    default=lambda: all(map(find_spec, ("torch", "transformers"))),
+    help="Compare with SteganoGAN and Discop.  [default: with the train extra]",
+)
+@click.option("--graphs", is_flag=True, help="Also time each graph beside eager PyTorch.")
 @options.threads
 @options.as_json
 def bench(
     models: tuple[str, ...],
     engines: tuple[str, ...],
+    precision: str | None,
     size: tuple[int, int] | None,
-    message_bytes: int | None,
+    length: int | None,
+    settings: tuple[str, ...],
+    check_cover: bool,
     calls: int | None,
     command: bool,
-    yardsticks: bool,
+    baselines: bool,
+    graphs: bool,
     threads: int | None,
     as_json: bool,
 ) -> None:
     """Time a small and a large message with each model, or else the one that --size and --bytes give."""
+    if precision and command:
+        raise click.UsageError("The command that would be timed takes no --precision: give --no-command.")
     rows: list[Row] = []
-    chosen = [Load(size or (512, 512), message_bytes)] if size or message_bytes is not None else []
-    for codec in _codecs(models or model_names(), engines, threads):
-        for each in chosen or usual_loads(codec):
-            benchmark = Benchmark(codec, each, calls, yardsticks=yardsticks)
-            with extras.needs_extra("train"):
-                rows += [*benchmark.through_api(), *(benchmark.through_command() if command else ())]
+    chosen = [Case(size or SIZE, length)] if size or length is not None else []
+    with extras.needs_extra("train"):
+        for codec in _codecs(models or model_names(), engines, threads, precision or "auto"):
+            extra = dict(_parse_setting(codec, each) for each in settings)
+            if isinstance(codec, CoverCodec) and not check_cover:
+                extra["check_cover"] = False
+            is_shipped = type(codec).__module__.startswith("stegokit.")  # a new process knows no others
+            for case in chosen or usual_cases(codec):
+                benchmark = Benchmark(case.workload(codec, extra), calls, baselines=baselines)
+                rows += [
+                    *benchmark.through_api(),
+                    *(benchmark.through_command() if command and is_shipped else ()),
+                ]
+            if graphs:
+                from stegokit.bench.speed.graphs import time_graphs
+
+                labels = {"model": codec.name, "engine": codec.engine.name, "interface": "graph"}
+                rows += [
+                    {**labels, **row} for row in time_graphs(codec.bundle, codec.engine, calls or 20, threads)
+                ]
     if as_json:
         reports.report(rows, as_json)
         return
-    for title, (interface, figures) in _TABLES.items():
+    for title, interface, fields in _TABLES:
         if table := [
-            {name: row[name] for name in _LABELS + figures} for row in rows if row["interface"] == interface
+            {name: row[name] for name in fields.split()} for row in rows if row["interface"] == interface
         ]:
-            click.echo(f"{title}\n{as_table(table)}\n")
+            click.echo(f"{title}\n{reports.as_table(table)}\n")
 
 
-def _codecs(models: Sequence[str], engines: Sequence[str], threads: int | None) -> Iterator[Any]:
-    """An engine that was asked for must run."""
-    for model in models:
-        for engine in engines or ENGINES:
-            try:
-                codec = load(model, engine=engine, threads=threads)
-            except EngineUnavailableError:
-                if engines:
-                    raise
-                continue
-            with codec:
-                yield codec
+def _codecs(
+    models: Sequence[str], engines: Sequence[str], threads: int | None, precision: str
+) -> Iterator[Codec]:
+    """An engine that was asked for must run. Any other is passed over if it is not here."""
+    for model, engine in product(models, engines or ENGINES):
+        try:
+            codec = load(model, engine=engine, threads=threads, precision=precision)
+        except EngineUnavailableError:
+            if engines:
+                raise
+            continue
+        with codec:
+            yield codec
+
+
+def _parse_setting(codec: Codec, setting: str) -> tuple[str, object]:
+    name, _, value = setting.partition("=")
+    try:
+        return name, {option.name: option.parse for option in codec.spec.options}[name](value)
+    except (KeyError, ValueError):
+        known = ", ".join(option.name for option in codec.spec.options) or "none"
+        raise click.UsageError(f"{codec.name} cannot take --set {setting}. Its options: {known}.") from None

@@ -4,9 +4,10 @@ import pytest
 
 import stegokit
 from stegokit import CoverCodec
-from stegokit.bench.sample import sample_cover
-from stegokit.bench.speed import Workload
+from stegokit.bench.speed.suite import Case
 from stegokit.registry import model_names
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(
@@ -20,20 +21,18 @@ def loaded(request):
     side = (
         512 if request.config.getoption("benchmark_enable") else 256 if isinstance(codec, CoverCodec) else 64
     )
-    return codec, Workload(codec, sample_cover((side, side)), None if load == "full" else 32)
+    return Case((side, side), None if load == "full" else 32).workload(codec, {})
 
 
 @pytest.fixture
 def work(loaded, benchmark):
-    _, work = loaded
-    yield work
+    yield loaded
     if benchmark.stats:
-        benchmark.extra_info["bits_per_second"] = 8 * len(work.message) / benchmark.stats["mean"]
+        benchmark.extra_info["bits_per_second"] = 8 * len(loaded.message) / benchmark.stats["mean"]
 
 
-def test_embed(benchmark, loaded, work):
-    (codec, _), stego = loaded, benchmark(work.embed)
-    assert codec.extract(stego.text if codec.spec.reads == "text" else stego.pixels, work.key) == work.message
+def test_embed(benchmark, work):
+    assert work.codec.extract(benchmark(work.embed).to_bytes(), work.key) == work.message
 
 
 def test_extract(benchmark, work):

@@ -2,12 +2,16 @@ import json
 import shutil
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
-from stegokit.bench.evaluation import cover, glow, study, text
+from stegokit.bench.report import study, survival
+from stegokit.bench.report.page import chart
+from stegokit.bench.report.studies import cover, glow, text
 from stegokit.bench.steganalysis import ensemble
 from stegokit.cli import main
 
+pytestmark = pytest.mark.slow
 HOSTILE = "<img src=x onerror=alert(1)>&"
 
 
@@ -31,20 +35,26 @@ def evaluate(tmp_path, monkeypatch):
     monkeypatch.setattr(study, "_LEAST_STEPS", 1)
     monkeypatch.setattr(study, "_STEPS_A_PAIR", 0)
     monkeypatch.setattr(ensemble, "_LEARNERS", 2)
-    monkeypatch.setattr(cover, "_DETECTED_RATES", (1,))
-    monkeypatch.setattr(cover, "_RATES", (0.01, 1, 4))
+    monkeypatch.setattr(cover.CoverStudy, "detected_rates", (1,))
+    monkeypatch.setattr(cover.CoverStudy, "rates", (0.01, 1, 4))
     monkeypatch.setattr(cover, "_LOSSLESS_TILES", 2)
     monkeypatch.setattr(glow, "_RATES", (0.1,))
-    monkeypatch.setattr(text, "_MESSAGE_BYTES", 32)
+    monkeypatch.setattr(glow, "_FULL_MESSAGES", {64: 2, 96: 1})
+    monkeypatch.setattr(text, "TEXT_BYTES", 32)
+    monkeypatch.setattr(text, "_LONGEST_BYTES", 30)
+    monkeypatch.setattr(text, "_WORDS_A_TEXT", 20)
     monkeypatch.setattr(text, "_DETECTED_BYTES", 4)
 
     def evaluate(model, data, *more):
         folder = tmp_path / "report"
         assert main(["evaluate", model, "--data", str(data), "-o", str(folder), "--samples", "6", *more]) == 0
         page = Page(folder / "report.html")
-        assert all(source.startswith("data:image/png") for source in page.sources)
+        assert all(source.startswith(("data:image/png", "#")) for source in page.sources)
         assert not page.tags & {"script", "link"}
-        return json.loads((folder / "report.json").read_text(), parse_constant=pytest.fail), page
+        report = json.loads((folder / "report.json").read_text(), parse_constant=pytest.fail)
+        opening = page.text.split("Summary")[1]
+        assert all(opening.index(finding) < 2000 for finding in report["summary"].values())
+        return report, page
 
     return evaluate
 
@@ -62,12 +72,53 @@ def test_a_cover_model(evaluate, photo_folder, tmp_path):
     assert [row["file"] for row in report["skipped"]] == [f"{HOSTILE}.jpg"]
     assert "Files skipped: 1" in page.text
     assert page.text.count(HOSTILE) == 2
+    assert [row["used_networks"] for row in report["quality"][:4]] == [False, False, True, True]
+    assert "No network ran at 0.01, 1 bpp." in report["summary"]["Quality against payload"]
+    assert "survival" not in report
 
 
-def test_the_robust_model(evaluate, photo_folder, tmp_path):
-    data = shutil.copytree(photo_folder, tmp_path / "data", ignore=shutil.ignore_patterns("[2-7].png"))
+def test_the_robust_model_is_distorted_and_compared_with_itself_without_networks(
+    evaluate, photo_folder, tmp_path, monkeypatch
+):
+    kept = {name: cover.DISTORTIONS[name] for name in ("JPEG 75", "turned 1 degree")}
+    monkeypatch.setattr(cover.CoverStudy, "distortions", kept)
+    monkeypatch.setattr(survival, "_LARGE_PIXELS", 2e5)
+    data = shutil.copytree(photo_folder, tmp_path / "data", ignore=shutil.ignore_patterns("[1-7].png"))
     report, _ = evaluate("clpstnet-robust", data, "--only", "quality")
-    assert [row["exact"] for row in report["quality"] if row["method"] == "clpstnet-robust"] == [1, 1]
+    rows = [(row["method"], row["exact"], row["used_networks"]) for row in report["quality"][:4]]
+    assert rows == [("clpstnet-robust", 1, True)] * 2 + [("without its networks", 1, False)] * 2
+    shares = {row.pop("measure"): list(row.values()) for row in report["survival"]}
+    assert (shares["JPEG 75"], shares["turned 1 degree"]) == ([1, 1, 1], [0, 0, 0])
+    assert "every message survived 1 (full)" in report["summary"]["Survival"]
+
+
+def test_every_distortion_changes_a_picture(photo):
+    for name, distort in cover.DISTORTIONS.items():
+        assert not np.array_equal(distort(photo[:64, :64]), photo[:64, :64]), name
+
+
+def test_void_results_are_marked_in_charts_and_left_out_of_the_summary():
+    shared = {"method": "ours", "detector": "SRM", "used_networks": True}
+    rows = [shared | {"bpp": bpp, "accuracy": bpp, "void": bpp > 0.6} for bpp in (0.55, 0.9)]
+    marks = {
+        line.get_label(): line.get_xydata().tolist() for line in chart(rows, "bpp", "accuracy").axes[0].lines
+    }
+    assert marks["void"] == [[0.9, 0.9]]
+    assert "no network ran" not in marks
+    summary = study.best_detection(rows, "ours", "bpp")
+    assert "scores 55% at 0.55 bpp (SRM)," in summary
+    assert "90%" not in summary
+    assert "1 of 2 results are void" in summary
+
+
+def test_an_unknown_measurement_is_refused_with_the_known_ones(photo_folder, tmp_path, capsys):
+    assert (
+        main(
+            ["evaluate", "clpstnet", "--data", str(photo_folder), "--only", "like", "-o", str(tmp_path / "r")]
+        )
+        == 2
+    )
+    assert "choose from detection, engines, payloads" in capsys.readouterr().err
 
 
 def test_a_glow(evaluate, photo_folder):
@@ -78,7 +129,9 @@ def test_a_glow(evaluate, photo_folder):
     distance = {
         row["between"]: row["wasserstein"] for row in report["distances"] if row["of"] == "sample values"
     }
-    assert distance["carriers to real pictures"] > 0
+    assert distance["carriers to real pictures"] > distance["carriers to ordinary samples"]
+    assert [(row["size"], row["exact"]) for row in report["sizes"]] == [("64x64", 2), ("96x96", 1)]
+    assert report["summary"]["Distribution of the latents"].endswith("reused keystream: fail")
     assert [row["tested"] for row in report["steganalysis"]] == [12] * 4
 
 
@@ -91,6 +144,7 @@ def test_a_writer(evaluate, tmp_path):
     odd, plain = (row["own_perplexity"] for row in report["perplexity"])
     assert plain < 50 < odd
     assert 1 < report["coders"][0]["bits_a_word"] < 5
+    assert [row["exact"] for row in report["recovery"]] == [6, 6]
     assert report["samples"][0]["text"] in page.text
     assert [row["file"] for row in report["skipped"]] == ["broken.txt.gz"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import stegokit
-from stegokit.bench.latents import against_normal, against_samples, send_zeros
+from stegokit.bench.quality.latents import RepeatedNonceKey, against_normal, against_samples, send_zeros
 
 LEVEL = 1e-3
 
@@ -33,6 +33,7 @@ def test_each_check_catches_its_own_fault(draws, rng, check):
     assert failed(against_samples(draws, rng.standard_normal(draws.shape, np.float32))) == {check}
 
 
+@pytest.mark.slow
 def test_glow_passes_under_one_key_and_a_reused_keystream_does_not(key, seeded_nonces):
     codec, size = stegokit.load("glow-terrain", engine="cpu", threads=1), (64, 64)
     sent, files = send_zeros(codec, key, size, 60)
@@ -40,5 +41,5 @@ def test_glow_passes_under_one_key_and_a_reused_keystream_does_not(key, seeded_n
     ordinary = [codec.sample(size=size).to_bytes() for _ in files]
     recovered = (np.stack([codec.latents(file).ravel() for file in each]) for each in (files, ordinary))
     assert not failed(against_samples(*recovered))
-    reused, _ = send_zeros(codec, key, size, 30, reuse_keystream=True)
+    reused, _ = send_zeros(codec, RepeatedNonceKey(bytes(32)), size, 30)
     assert "each position" in failed(against_normal(reused))

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import stegokit
-from stegokit.bench.latency import measure
 from stegokit.bench.quality import psnr
-from stegokit.bench.text_quality import excess_surprisal
+from stegokit.bench.quality.text import excess_surprisal
+from stegokit.bench.speed.timing import measure
 from stegokit.carriers.text.sampler import StuckError
 
 

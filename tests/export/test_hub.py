@@ -11,8 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, LlamaC
 
 import stegokit
 from stegokit import extract_text
-from stegokit.bench.evaluation.run import evaluate
-from stegokit.bench.evaluation.study import Options
+from stegokit.bench.report.study import Options, evaluate
 from stegokit.carriers.text.kv_cache import KEPT_DIVISOR, KvCache
 from stegokit.export.hub import export_from_hub
 from stegokit.export.text_int8 import check_int8
@@ -127,9 +126,12 @@ def test_a_folder_without_a_model_is_refused(tmp_path):
 
 
 def test_a_causal_writer_is_evaluated_and_agrees_with_itself_as_judge(source, codec, tmp_path, monkeypatch):
-    monkeypatch.setattr("stegokit.bench.evaluation.text._MESSAGE_BYTES", 2)
-    monkeypatch.setattr("stegokit.bench.evaluation.text._JUDGED_TOKENS", WINDOW - 2)
+    monkeypatch.setattr("stegokit.bench.report.studies.text.TEXT_BYTES", 2)
+    for module in ("report.studies.text", "quality.text"):
+        monkeypatch.setattr(f"stegokit.bench.{module}.JUDGED_TOKENS", WINDOW - 2)
     (tmp_path / "prose.txt").write_text(PROSE, encoding="utf-8")
-    report = evaluate(codec, tmp_path, Options(samples=2, judge=str(source)), ["quality"])
+    report = evaluate(
+        codec, tmp_path, Options(samples=2, judge=str(source)), ["capacity", "perplexity", "surprisal"]
+    )
     (row,) = json.loads(report.to_json())["perplexity"]
     assert row["own_perplexity"] == pytest.approx(row["judged_perplexity"], rel=0.05)

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from stegokit.bench import exchange
+from stegokit.bench import workload
 from stegokit.runtime.tensorrt import cuda, library
 
 from .cuda_stand_in import Driver
@@ -19,7 +19,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _short_texts(monkeypatch):
     """Every word is a call to the engine, and software Vulkan is slow."""
-    monkeypatch.setattr(exchange, "_TEXT_BYTES", 8)
+    monkeypatch.setattr(workload, "TEXT_BYTES", 8)
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
 """Whatever is shipped, as test cases."""
 
-import numpy as np
-
 from stegokit import Key
-from stegokit.bench.exchange import fault_in_receiving, send
 from stegokit.bench.sample import sample_cover
+from stegokit.bench.workload import Workload, usual_options
 from stegokit.registry import model_folder, model_names
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.precision import offered_precisions
@@ -21,8 +19,8 @@ DISTINCT = [(name, precision) for name, precision in OFFERED if name in _BY_ARCH
 
 def assert_messages_cross(first, second, count=1):
     side = 256 if first.bundle.manifest.family == "robust" else 96
-    key, cover, rng = Key(bytes(range(32))), sample_cover((side, side)), np.random.default_rng(0)
+    key, cover = Key(bytes(range(32))), sample_cover((side, side))
     for sender, receiver in [(first, second), (second, first)] * count:
-        sent = send(sender, key, cover, rng, size=(96, 64))
+        sent = Workload(sender, usual_options(sender, cover, (96, 64)), key=key)
         assert sent.message
-        assert fault_in_receiving(receiver, sent) is None
+        assert sent.fault(receiver) is None

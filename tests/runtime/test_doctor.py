@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from stegokit.bench import doctor
-from stegokit.cli import main
+from stegokit.cli import doctor, main
 from stegokit.runtime.tensorrt.engine import TensorRtEngine
 
 ARGUMENTS = ["doctor", "--model", "clpstnet", "--threads", "1"]

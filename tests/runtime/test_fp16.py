@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import stegokit
-from stegokit.bench.cross_engines import RoundedFp16Engine, load_on
+from stegokit.bench.engines import RoundedFp16Engine
 from stegokit.runtime.known_answers import check_known_answer
 from stegokit.runtime.onnx_graphs import load_graph
 from stegokit.runtime.precision import graph_precisions
@@ -71,4 +71,6 @@ def test_fp16_graphs_pass_the_known_answer_test(model):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [model for model, precision in OFFERED if precision == "fp16"])
 def test_messages_cross_with_one_side_at_fp16(model):
-    assert_messages_cross(stegokit.load(model, engine="cpu", threads=1), load_on(model, RoundedFp16Engine))
+    assert_messages_cross(
+        stegokit.load(model, engine="cpu", threads=1), stegokit.load(model, engine=RoundedFp16Engine)
+    )

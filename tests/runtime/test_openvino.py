@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 import stegokit
-from stegokit.bench.cross_engines import OpenVinoEngine, RoundedFp16Engine, load_on
+from stegokit.bench.engines import OpenVinoEngine, RoundedFp16Engine
 
 from .shipped import OFFERED, assert_messages_cross
 
@@ -13,11 +13,8 @@ from .shipped import OFFERED, assert_messages_cross
 pytestmark = pytest.mark.skipif(find_spec("openvino") is None, reason="needs the crosscheck extra")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "precision"), OFFERED)
 def test_messages_cross(model, precision):
-    ours = (
-        stegokit.load(model, engine="cpu", threads=1)
-        if precision == "fp32"
-        else load_on(model, RoundedFp16Engine)
-    )
-    assert_messages_cross(ours, load_on(model, OpenVinoEngine), count=2)
+    ours = stegokit.load(model, engine="cpu" if precision == "fp32" else RoundedFp16Engine, threads=1)
+    assert_messages_cross(ours, stegokit.load(model, engine=OpenVinoEngine), count=2)

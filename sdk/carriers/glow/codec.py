@@ -5,6 +5,7 @@ Encoding". docs/glow.md gives the format and the departures from the paper.
 """
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -37,8 +38,8 @@ from stegokit.media.source import ImageSource, Source
 CARRIER = "glow"
 _ATTEMPTS = 5
 _HEADER_ITERATIONS = 10  # a true header takes a few, and a picture with none takes them all
-# The sender's check does without one soft bit in this many: far more than another engine's rounding costs.
-_MARGIN = 256
+# The self-check erases one LLR in this many, which costs far more than another engine's rounding.
+_ERASURE_INTERVAL = 256
 
 
 @dataclass(frozen=True)
@@ -105,14 +106,13 @@ class GlowCodec(Codec[StegoImage]):
         size = self.settings.smallest_size(len(payload.data)) if size is None else (width, height)
         fill = len(payload.data) / self.settings.capacity(size)
         for attempt in range(1, _ATTEMPTS + 1):
-            planes = self.draft(payload, key, size).planes
-            try:
-                if self._receive(planes, key, margin=True) == bytes(message):
-                    return StegoImage(
-                        as_picture(planes), self.name, diagnostics=Diagnostics(attempt, fill=fill)
-                    )
-            except NoMessageError:
-                continue
+            draft = self.draft(payload, key, size)
+            with suppress(NoMessageError):
+                frame, llrs = self._read_body(draft.planes, key, margin=True)
+                raw_accuracy = np.count_nonzero((llrs < 0) == draft.body_bits) / len(llrs)
+                if frame.decode(_with_erasures(llrs, key), self.threads) == bytes(message):
+                    diagnostics = Diagnostics(attempt, fill=fill, raw_accuracy=float(raw_accuracy))
+                    return StegoImage(_as_picture(draft.planes), self.name, diagnostics=diagnostics)
         raise CapacityError(
             f"None of {_ATTEMPTS} pictures held the message: shorten it, or choose a larger size."
         )
@@ -123,7 +123,8 @@ class GlowCodec(Codec[StegoImage]):
         )
 
     def _read(self, source: Source, key: Key) -> bytes:
-        return self._receive(source.picture.rgb().transpose(2, 0, 1), key)
+        frame, llrs = self._read_body(source.picture.rgb().transpose(2, 0, 1), key)
+        return frame.decode(llrs, self.threads)
 
     def leftover(self, cover: Source, stego: Source, key: Key) -> bytes | None:
         """The thumbnail keys the header, so any change to it erases a message, and no graph need run."""
@@ -143,7 +144,7 @@ class GlowCodec(Codec[StegoImage]):
             raise InputError(f"A seed is a whole number, not {seed!r}.")
         source = Key.generate() if seed is None else Key(hashlib.sha256(str(seed).encode()).digest())
         latents = to_latents(random_words(self.settings.check_size(size), source))
-        return StegoImage(as_picture(self.flow.generate(latents)), self.name)
+        return StegoImage(_as_picture(self.flow.generate(latents)), self.name)
 
     def latents(self, image: ImageSource) -> Floats:
         """A picture's latents, channels first: each the median of those that round to its sample."""
@@ -169,24 +170,24 @@ class GlowCodec(Codec[StegoImage]):
         latents = to_latents(words)
         return Draft(self.flow.grow(thumbnail, latents), latents, body, body_bits)
 
-    def _receive(self, planes: Pixels, key: Key, *, margin: bool = False) -> bytes:
+    def _read_body(self, planes: Pixels, key: Key, *, margin: bool = False) -> tuple[Frame, Llrs]:
+        """Decode the header, and return it with the body's log-likelihood ratios (LLRs)."""
         size = planes.shape[2], planes.shape[1]
         depths = self.settings.depths_at(size)
         header, whitening = _header_plan(key, self.flow.thumbnail_of(planes), depths)
         view = planes[:, :HEADER_VIEW, :HEADER_VIEW]
         bounds = self.flow.bounds(view)
-        soft = layout.header_slots(header, view.shape).read(*bounds)
-        soft[whitening == 1] *= -1
+        llrs = layout.header_slots(header, view.shape).read(*bounds)
+        llrs[whitening == 1] *= -1
         block = ldpc.decode(
-            _weakened(soft, key) if margin else soft, HEADER_BITS // 8, iterations=_HEADER_ITERATIONS
+            _with_erasures(llrs, key) if margin else llrs, HEADER_BITS // 8, iterations=_HEADER_ITERATIONS
         )
         if block is None:
             raise NoMessageError
         frame = Frame.read(key, CARRIER, block, self.settings.capacity(size))
         if view.shape != planes.shape:
             bounds = self.flow.bounds(planes)
-        soft = self._body_slots(frame, depths, header).read(*bounds)
-        return frame.decode(_weakened(soft, key) if margin else soft, self.threads)
+        return frame, self._body_slots(frame, depths, header).read(*bounds)
 
     def _body_slots(self, frame: Frame, depths: Depths, header: Coordinates) -> Slots:
         rate = self.settings.rate((depths.shape[2], depths.shape[1]))
@@ -208,10 +209,10 @@ def _header_plan(key: Key, thumbnail: Pixels, depths: Depths) -> tuple[Coordinat
     return layout.header_places(depths, stream), stream.bits(HEADER_SLOTS)
 
 
-def _weakened(soft: Llrs, key: Key) -> Llrs:
-    soft[Keystream(key, CARRIER, b"margin").spread(-(-len(soft) // _MARGIN), len(soft))] = 0
-    return soft
+def _with_erasures(llrs: Llrs, key: Key) -> Llrs:
+    llrs[Keystream(key, CARRIER, b"margin").spread(-(-len(llrs) // _ERASURE_INTERVAL), len(llrs))] = 0
+    return llrs
 
 
-def as_picture(planes: Pixels) -> Picture:
+def _as_picture(planes: Pixels) -> Picture:
     return Picture(np.ascontiguousarray(planes.transpose(1, 2, 0)))

@@ -10,7 +10,7 @@ from PIL import Image
 
 import stegokit
 from stegokit import CapacityError, EngineError, InputError, ModelError, NoMessageError
-from stegokit.bench.watched_engine import WatchedEngine
+from stegokit.bench.engines import RecordingEngine
 from stegokit.carriers.glow import layout
 from stegokit.carriers.glow.codec import CARRIER, GlowCodec
 from stegokit.crypto.compression import Payload
@@ -130,8 +130,8 @@ def test_a_damaged_body_raises(codec, key, rng):
         codec.extract(pixels, key)
 
 
-def test_a_large_foreign_picture_costs_one_small_graph_call(codec, key, photo, monkeypatch):
-    monkeypatch.setattr(codec, "_engine", WatchedEngine(codec.engine))
+def test_a_large_foreign_picture_costs_one_small_graph_call(codec, key, photo):
+    codec = stegokit.load(codec.name, engine=RecordingEngine(codec.engine))
     with pytest.raises(NoMessageError):
         codec.extract(np.tile(photo, (3, 2, 1))[:1024, :1024], key)
     assert codec.engine.inputs["forward"]["picture"].shape == (1, 3, 128, 128)

@@ -1,4 +1,4 @@
-"""A fair trial: cross-validation by source, a control that must be caught, and paired intervals."""
+"""Cross-validation by source, with a positive control that must be caught and bootstrap intervals."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -15,7 +15,7 @@ Scores = NDArray[np.float64]
 
 FOLDS = 3
 LEAST_SOURCES = 2 * FOLDS
-CAUGHT = 0.6  # the control's whole interval must lie above this
+CAUGHT = 0.6  # the whole interval of a detector's accuracy on the control must lie above this
 _RESAMPLES = 2000
 
 
@@ -27,6 +27,10 @@ class Detector(Protocol[Item_contra]):
         """
 
 
+# Takes the ordinary items, and for each fold a mask of the items that it holds out.
+DetectorFactory = Callable[[Sequence[Item], Sequence[Mask]], Detector[Item]]
+
+
 class Estimate(NamedTuple):
     """A mean, and its 95% interval."""
 
@@ -35,12 +39,12 @@ class Estimate(NamedTuple):
     high: float
 
 
-class Trial(Generic[Item]):
+class CrossValidation(Generic[Item]):
     """Item *i* of every set comes from `sources[i]`. No detector is tested on a source it learnt from."""
 
     def __init__(
         self,
-        detectors: Mapping[str, Callable[[Sequence[Item], Sequence[Mask]], Detector[Item]]],
+        detectors: Mapping[str, DetectorFactory[Item]],
         ordinary: Sequence[Item],
         control: Sequence[Item],
         sources: Sequence[int],
@@ -59,7 +63,7 @@ class Trial(Generic[Item]):
         return len(sources) >= LEAST_SOURCES and self.estimate(self.control[detector], among).low > CAUGHT
 
     def run(self, carriers: Sequence[Item]) -> dict[str, Scores]:
-        """By detector, the share of each pair that it got right."""
+        """By detector, a score for each ordinary item and its carrier: 1 if both are classified correctly."""
         margins = {name: detector.margins(carriers) for name, detector in self._detectors.items()}
         return {name: 0.5 + (np.sign(pair[1]) - np.sign(pair[0])) / 4 for name, pair in margins.items()}
 

@@ -1,49 +1,40 @@
 """Statistical checks that latents are independent draws from N(0,1). Each gives p-values.
 
-A check that looks at many positions or pairs reports its smallest p-value times their number (Bonferroni),
-so every value is small only by real fault or by chance of that size. Rows are pictures, columns positions.
+A check of many positions or pairs reports its smallest p-value times their number (Bonferroni correction).
+In an array of latents, rows are pictures and columns are positions.
 """
 
 from bisect import bisect_right
-from contextlib import ExitStack
-from unittest import mock
 
 import numpy as np
 from scipy import special, stats
 
+from stegokit import GlowCodec, Key, load
 from stegokit.arrays import Floats
-from stegokit.bench.watched_engine import WatchedEngine
-from stegokit.carriers.glow.codec import CARRIER, GlowCodec
-from stegokit.carriers.glow.settings import Size
+from stegokit.bench.engines import RecordingEngine
 from stegokit.crypto.compression import Payload
-from stegokit.crypto.frames import Frame
-from stegokit.crypto.keys import Key
 
-_PAIR_BLOCK = 1024
+_PAIR_BLOCK = 1024  # positions correlated at once, to bound memory
 
 
-def send_zeros(
-    codec: GlowCodec, key: Key, size: Size, count: int, *, reuse_keystream: bool = False
-) -> tuple[Floats, list[bytes]]:
-    """Embed one all-zero message `count` times. Returns the latents that were sent, and the files.
+class RepeatedNonceKey(Key):
+    """A broken key, under which every message gets the same keystream. The checks must catch it."""
 
-    The message is long enough to fill the picture once compressed. `reuse_keystream` breaks the mapping on
-    purpose, by repeating one nonce.
-    """
+    def nonce(self, size: int) -> bytes:
+        return bytes(size)
+
+
+def send_zeros(codec: GlowCodec, key: Key, size: tuple[int, int], count: int) -> tuple[Floats, list[bytes]]:
+    """Embed, `count` times, zeros that fill the picture once compressed. Return the latents and files."""
     capacity = codec.capacity(size=size)
-    kilobytes = bisect_right(
-        range(2 * capacity), capacity, key=lambda n: len(Payload.of(bytes(1000 * n)).data)
+    too_long = bisect_right(
+        range(2 * capacity), capacity, key=lambda kb: len(Payload.of(bytes(1000 * kb)).data)
     )
-    message, engine = bytes(1000 * (kilobytes - 1)), WatchedEngine(codec.engine)
-    latents, files = [], []
-    with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(codec, "_engine", engine))
-        if reuse_keystream:
-            frame = Frame.fresh(key, CARRIER, Payload.of(message))
-            stack.enter_context(mock.patch.object(Frame, "fresh", return_value=frame))
-        for _ in range(count):
-            files.append(codec.embed(message, key, size=size).to_bytes())
-            latents.append(engine.inputs["inverse"]["latents"].ravel())
+    engine, latents, files = RecordingEngine(codec.engine), [], []
+    sender = load(codec.bundle.folder, GlowCodec, engine=engine, threads=codec.threads)
+    for _ in range(count):
+        files.append(sender.embed(bytes(1000 * (too_long - 1)), key, size=size).to_bytes())
+        latents.append(engine.inputs["inverse"]["latents"].ravel())
     return np.stack(latents), files
 
 
@@ -59,7 +50,7 @@ def against_normal(latents: Floats) -> dict[str, float]:
 
 
 def against_samples(latents: Floats, ordinary: Floats) -> dict[str, float]:
-    """Whether two sets of as many pictures' latents are alike. Rounding leaves neither exactly normal."""
+    """Two-sample tests on equally many pictures, for latents that rounding has left not exactly normal."""
     # Latents of one picture share its contrast, so the overall check counts pictures, not latents.
     summaries = (np.mean, np.var, stats.kurtosis)
     overall = min(stats.ks_2samp(each(latents, 1), each(ordinary, 1)).pvalue for each in summaries)

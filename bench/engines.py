@@ -1,15 +1,12 @@
-"""Two engines that test, on a CPU, whether messages depend on one library's rounding. Not for production."""
+"""Engines for measuring, to pass to `stegokit.load`. Two test whether messages depend on rounding."""
 
 import sys
 import threading
 from copy import deepcopy
 from importlib import import_module
-from typing import Any
 
 import onnx
 
-from stegokit.media.files import PathName
-from stegokit.registry import load
 from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.engine import Engine, FloatTensors, Tensors
 from stegokit.runtime.fp16 import is_half
@@ -34,8 +31,7 @@ class OpenVinoEngine(Engine):
             "INFERENCE_NUM_THREADS": 1,
             "ENABLE_CPU_PINNING": False,
         }
-        self._bundle = bundle
-        self._lock = threading.Lock()
+        self._bundle, self._lock = bundle, threading.Lock()
         self._graphs = {
             graph: core.compile_model(bundle.path(bundle.graph(graph).file), "CPU", settings)
             for graph in graph_precisions(bundle, "fp32")
@@ -86,12 +82,16 @@ def _rounded(node: onnx.NodeProto, index: int) -> list[onnx.NodeProto]:
         for narrow, name in zip(node.input, wide.input, strict=True)
         if name
     )
-    return [
-        *widenings,
-        wide,
-        onnx.helper.make_node("Cast", wide.output, node.output, to=onnx.TensorProto.FLOAT16),
-    ]
+    narrowing = onnx.helper.make_node("Cast", wide.output, node.output, to=onnx.TensorProto.FLOAT16)
+    return [*widenings, wide, narrowing]
 
 
-def load_on(model: PathName, engine: type[OpenVinoEngine | RoundedFp16Engine]) -> Any:
-    return load(model, engine=engine)
+class RecordingEngine(Engine):
+    """Runs another engine, and keeps each graph's last inputs."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self.name, self.inputs = engine, engine.name, dict[str, Tensors]()
+
+    def run(self, graph: str, inputs: Tensors) -> FloatTensors:
+        self.inputs[graph] = inputs
+        return self._engine.run(graph, inputs)

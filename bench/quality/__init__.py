@@ -1,4 +1,4 @@
-"""How far a carrier is from its cover."""
+"""Measures of what a carrier looks like and what it survives."""
 
 import math
 

@@ -1,16 +1,9 @@
-"""Rows of figures as text."""
+"""A row of figures, and how its fields are shown in a terminal or on a page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 Row = Mapping[str, Any]
-
-
-def as_table(rows: Sequence[Row]) -> str:
-    """The rows all have the same fields."""
-    lines = [list(map(heading, rows[0])), *(list(map(cell, row.values())) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 def heading(field: str) -> str:
@@ -18,7 +11,9 @@ def heading(field: str) -> str:
 
 
 def cell(value: object) -> str:
-    """A file's name may hold control characters, which are spelt out."""
+    """Control characters, as in a file's name, are escaped."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     if isinstance(value, Mapping):

@@ -5,20 +5,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoTokenizer
+from torch.nn.functional import cross_entropy
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-from stegokit.carriers.text.causal import CausalCodec
+from stegokit import CausalCodec, Key, ModelError, VaeCodec
 from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.race_encoder import RaceEncoder
 from stegokit.carriers.text.sampler import TokenSampler, with_retries
-from stegokit.carriers.text.vae import VaeCodec
 from stegokit.carriers.text.vocabulary import tokenise
-from stegokit.crypto.keys import Key
 from stegokit.train.text.corpus import SENTENCE_BREAK
 from stegokit.train.text.task import TextTask
 
-_LETTERS = 70  # printable ASCII without capitals, and the end of a word
-_JUDGE = "sentence-transformers/all-MiniLM-L6-v2"
+JUDGED_TOKENS = 256  # of each text
+_LETTERS = 70  # for spelling an unknown word: printable ASCII without capitals, and the end of a word
+_SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def perplexity(task: TextTask, lines: list[str]) -> dict[str, float]:
@@ -28,15 +28,14 @@ def perplexity(task: TextTask, lines: list[str]) -> dict[str, float]:
     unknown = [word for line in lines for word in tokenise(line.lower()) if word not in task.vocabulary.ids]
     spelling = sum(len(word) + 1 for word in unknown) * math.log(_LETTERS)
     return {
-        "perplexity": math.exp((nats + spelling) / totals["tokens"]),
-        "without spelling": math.exp(nats / totals["tokens"]),
-        "unknown share": len(unknown) / totals["tokens"],
-        "KL a line": totals["kl"] / len(lines),
+        "own_perplexity": math.exp((nats + spelling) / totals["tokens"]),
+        "without_spelling": math.exp(nats / totals["tokens"]),
+        "unknown_share": len(unknown) / totals["tokens"],
     }
 
 
 def excess_surprisal(codec: VaeCodec | CausalCodec, key: Key, message: bytes, words: int) -> dict[str, float]:
-    """Bits a word of race texts less those of ordinary samples as long, with its standard error."""
+    """Surprisal, in bits a word, of race-coded texts minus that of ordinary samples of the same length."""
     payload, lengths = Payload(message, key), []
 
     def race(sampler: TokenSampler) -> None:
@@ -64,24 +63,48 @@ def excess_surprisal(codec: VaeCodec | CausalCodec, key: Key, message: bytes, wo
 
 def steering(codec: VaeCodec, key: Key, sentences: Sequence[str], message: bytes) -> dict[str, float]:
     """Cosine similarity of a text's sentences to the one it should be like, judged by an unrelated model."""
-    tokeniser, judge = AutoTokenizer.from_pretrained(_JUDGE), AutoModel.from_pretrained(_JUDGE).eval()
+    tokeniser, judge = (
+        AutoTokenizer.from_pretrained(_SENTENCE_MODEL),
+        AutoModel.from_pretrained(_SENTENCE_MODEL).eval(),
+    )
 
     @torch.no_grad()
-    def meanings(lines: Sequence[str]) -> torch.Tensor:
+    def embeddings(lines: Sequence[str]) -> torch.Tensor:
         inputs = tokeniser(list(lines), padding=True, truncation=True, return_tensors="pt")
         pooled = (judge(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
         return torch.nn.functional.normalize(pooled)
 
     def written(like: str | None) -> torch.Tensor:
-        return meanings(SENTENCE_BREAK.split(codec.embed(message, key, like=like).text)).mean(0)
+        return embeddings(SENTENCE_BREAK.split(codec.embed(message, key, like=like).text)).mean(0)
 
-    goals = meanings(sentences)
+    goals = embeddings(sentences)
     steered = torch.stack([written(sentence) for sentence in sentences]) @ goals.T
     free = (torch.stack([written(None) for _ in sentences]) * goals).sum(1)
     beaten = (steered.diag()[None] > steered).sum() / (len(sentences) * (len(sentences) - 1))
     return {
-        "with like": steered.diag().mean().item(),
-        "without": free.mean().item(),
-        "standard error": (steered.diag() - free).std().item() / len(sentences) ** 0.5,
-        "closer than another sentence's text": beaten.item(),
+        "with_like": steered.diag().mean().item(),
+        "without_like": free.mean().item(),
+        "standard_error": (steered.diag() - free).std().item() / len(sentences) ** 0.5,
+        "closer_than_another_text": beaten.item(),
     }
+
+
+@torch.no_grad()
+def judged_perplexity(name: str | None, groups: Sequence[Sequence[str]]) -> list[float | None]:
+    """Each group of texts' perplexity under an unrelated causal model."""
+    if name is None:
+        return [None] * len(groups)
+    try:
+        tokeniser = AutoTokenizer.from_pretrained(name)
+        model = AutoModelForCausalLM.from_pretrained(name, use_safetensors=True).eval()
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"Cannot load the judge, {name}: name another, or give --no-judge. {error}"
+        ) from error
+    scores: list[float | None] = []
+    for texts in groups:
+        encoded = tokeniser(list(texts), add_special_tokens=False, truncation=True, max_length=JUDGED_TOKENS)
+        batches = [torch.tensor([[tokeniser.eos_token_id, *tokens]]) for tokens in encoded.input_ids]
+        nats = [cross_entropy(model(batch).logits[0, :-1], batch[0, 1:]).item() for batch in batches]
+        scores.append(math.exp(np.average(nats, weights=[batch.numel() - 1 for batch in batches])))
+    return scores

@@ -1,1 +1,0 @@
-"""One script a carrier, which measures the figures in its page of the manual."""

@@ -1,0 +1,1 @@
+"""The studies that `stegokit evaluate` runs, and the page that it writes."""

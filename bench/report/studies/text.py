@@ -1,0 +1,216 @@
+"""A text model: bits a word, recovery, perplexity, excess surprisal, steering, and steganalysis."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
+
+import numpy as np
+from scipy.special import log_softmax
+
+from stegokit import CausalCodec, InputError, TextCodec, VaeCodec
+from stegokit.bench.quality.text import (
+    JUDGED_TOKENS,
+    excess_surprisal,
+    judged_perplexity,
+    perplexity,
+    steering,
+)
+from stegokit.bench.report import study
+from stegokit.bench.report.page import Section
+from stegokit.bench.report.rows import Row
+from stegokit.bench.report.study import Sections, Study, measurement, progress
+from stegokit.bench.steganalysis.cross_validation import CrossValidation, DetectorFactory
+from stegokit.bench.steganalysis.words import WordClassifier
+from stegokit.bench.workload import TEXT_BYTES, EmbedOptions, Workload
+from stegokit.carriers.text.kv_cache import KvCache
+from stegokit.train.checkpoints import Checkpoint
+from stegokit.train.images import Skipped
+from stegokit.train.text.corpus import SENTENCE_BREAK, holds_text, is_test_split, read_lines
+from stegokit.train.text.task import TextTask
+
+_DETECTED_BYTES, _LONGEST_BYTES = 32, 1000
+_JUDGED_TEXTS = 20
+_WORDS_A_TEXT = 400  # about, for a message of TEXT_BYTES
+
+
+class TextStudy(Study, serves=TextCodec):
+    codec: VaeCodec | CausalCodec
+    coders: Mapping[str, EmbedOptions] = {"race": {}}
+    # The usual number of texts, by measurement. These suit a large model, which writes slowly.
+    counts: Mapping[str, int] = {"capacity": 4, "recovery": 50, "hi": 10, "surprisal": 4, "steganalysis": 60}
+
+    @abstractmethod
+    def own_perplexity(self, lines: list[str]) -> Row: ...
+
+    @abstractmethod
+    def control(self, count: int, words: int) -> tuple[str, list[str]]:
+        """The name of a weak method that a detector must catch, and texts by it."""
+
+    def detectors(self, pairs: int) -> dict[str, DetectorFactory[Any]]:
+        return {"n-grams": WordClassifier}
+
+    def load(self, data: Path) -> int:
+        """A folder that has test splits is judged on those alone."""
+        self.lines: dict[str, list[str]] = {}
+        files = {path.relative_to(data): path for path in sorted(data.rglob("*")) if path.is_file()}
+        files = files if data.is_dir() else {Path(data.name): data}
+        for name in [name for name in files if is_test_split(name)] or files:
+            try:
+                if not holds_text(name):
+                    raise InputError("Its extension is not a text's.")
+                self.lines[name.as_posix()] = read_lines(files[name])
+            except InputError as error:
+                self.skipped.append(
+                    Skipped(PurePosixPath(name), str(error).replace(str(files[name]), name.name))
+                )
+        return len(self.lines)
+
+    @measurement("quality")
+    def capacity(self) -> Sections:
+        count = self._count("capacity")
+        texts = {name: self.carriers(count, TEXT_BYTES, options) for name, options in self.coders.items()}
+        rates = {name: 8 * TEXT_BYTES * count / len(" ".join(each).split()) for name, each in texts.items()}
+        texts["ordinary"] = [self.codec.sample(round(8 * TEXT_BYTES / rates["race"])) for _ in range(count)]
+        scored = [each[:_JUDGED_TEXTS] for each in texts.values()]
+        rows = [
+            {"text": name, "bits_a_word": rates.get(name), "judged_perplexity": judged}
+            | {"own_perplexity": self.own_perplexity(SENTENCE_BREAK.split(" ".join(each)))["own_perplexity"]}
+            for name, each, judged in zip(
+                texts, scored, judged_perplexity(self.options.judge, scored), strict=True
+            )
+        ]
+        method = (
+            f"{count} texts of each kind, carrying {TEXT_BYTES} bytes. Perplexity is of the first "
+            f"{_JUDGED_TEXTS}; the judge's is for a token, over the first {JUDGED_TOKENS} of each. "
+            f"Judge: {self.options.judge or 'none'}."
+        )
+        yield Section("coders", "Capacity and fluency", method, rows, f"{rates['race']:.2f} bits a word.")
+        samples = [{"kind": kind, "text": each[0]} for kind, each in texts.items()]
+        yield Section("samples", "Sample text", "The first of each kind.", samples)
+
+    @measurement("quality")
+    def recovery(self) -> Sections:
+        lengths = np.geomspace(1, _LONGEST_BYTES + 1, self._count("recovery")).round().astype(int) - 1
+        mixed = study.tally(self.send({}, length) for length in progress(lengths, "Messages"))
+        short = [Workload(self.codec, {}, b"hi", self.key) for _ in range(self._count("hi"))]
+        words = [len(each.file.split()) for each in short]
+        rows = [
+            {"message": f"0 to {_LONGEST_BYTES:,} bytes", **mixed},
+            {
+                "message": "hi",
+                **study.tally(short),
+                "mean_words": sum(words) / len(words),
+                "most_words": max(words),
+            },
+        ]
+        method = "Read from files. Lengths are spread evenly in their logarithm."
+        yield Section("recovery", "Recovery", method, rows, study.exact_of(rows))
+
+    @measurement("quality")
+    def perplexity(self) -> Sections:
+        judged = judged_perplexity(self.options.judge, [[_passage(each)] for each in self.lines.values()])
+        yield Section(
+            "perplexity",
+            "Perplexity on the data",
+            "A VAE's own is over words, marks and line ends, with KL and the spelling of unknown words. "
+            "A causal model's own, and the judge's, are for a token of some of the lines run together.",
+            [
+                {"file": name, **self.own_perplexity(lines), "judged_perplexity": score}
+                for (name, lines), score in zip(self.lines.items(), judged, strict=True)
+            ],
+        )
+
+    @measurement("quality")
+    def surprisal(self) -> Sections:
+        words = _WORDS_A_TEXT * self._count("surprisal")
+        row = excess_surprisal(self.codec, self.key, self.rng.bytes(TEXT_BYTES), words)
+        method = (
+            f"Bits a word under the model itself, over {words:,} words of each kind, with one key and one "
+            "message. An exact sampler's excess is zero, within two or three standard errors."
+        )
+        summary = f"{row['excess']:.2f} bits a word, with a standard error of {row['standard_error']:.2f}."
+        yield Section("surprisal", "Excess surprisal", method, [row], summary)
+
+    @measurement("detection")
+    def steganalysis(self) -> Sections:
+        race = self.carriers(count := self._count("steganalysis"), _DETECTED_BYTES, {})
+        words = min(len(text.split()) for text in race)
+        ordinary = [self.codec.sample(words) for _ in progress(range(count), "Samples")]
+        weak, control = self.control(count, words)
+        words = min(words, *(len(text.split()) for text in control))
+        race, ordinary, control = (
+            [" ".join(text.split()[:words]) for text in each] for each in (race, ordinary, control)
+        )
+        test = CrossValidation(self.detectors(count), ordinary, control, range(count))
+        scores = {f"control: {weak}": test.control, "race": test.run(race)}
+        rows = [
+            row for method, each in scores.items() for row in study.verdicts(test, each, {"method": method})
+        ]
+        method = (
+            f"{study.DETECTION_METHOD} Texts that carry {_DETECTED_BYTES} bytes are compared with ordinary "
+            f"samples, all cut to their first {words} words."
+        )
+        yield Section("steganalysis", "Steganalysis", method, rows, study.best_detection(rows, "race"))
+
+    def carriers(self, count: int, length: int, options: EmbedOptions) -> list[str]:
+        numbers = progress(range(count), "Texts")
+        return [self.codec.embed_with(self.rng.bytes(length), self.key, options).text for _ in numbers]
+
+    def _count(self, name: str) -> int:
+        return self.options.samples or self.counts[name]
+
+
+class VaeStudy(TextStudy, serves=VaeCodec):
+    codec: VaeCodec
+    coders: Mapping[str, EmbedOptions] = {
+        "race": {},
+        "race, min_p=0": {"min_p": 0},
+        "greedy": {"coder": "greedy"},
+    }
+    counts: Mapping[str, int] = {
+        "capacity": 60,
+        "recovery": 1000,
+        "hi": 300,
+        "surprisal": 125,
+        "steganalysis": 1000,
+    }
+
+    def own_perplexity(self, lines: list[str]) -> Row:
+        return perplexity(self._task, lines)
+
+    def control(self, count: int, words: int) -> tuple[str, list[str]]:
+        return "the greedy coder", self.carriers(count, _DETECTED_BYTES, {"coder": "greedy"})
+
+    @measurement("quality")
+    def like(self) -> Sections:
+        name, lines = next(iter(self.lines.items()))
+        if self.options.judge and len(sentences := lines[: self.at_most(100)]) > 1:
+            row = steering(self.codec, self.key, sentences, self.rng.bytes(16))
+            method = f"Cosine similarity of a text to its like=, for {len(sentences)} lines of {name}."
+            yield Section("like", "Steering", method, [row])
+
+    @cached_property
+    def _task(self) -> TextTask:
+        return cast(TextTask, Checkpoint.load(self.codec.bundle.folder).task())
+
+
+class CausalStudy(TextStudy, serves=CausalCodec):
+    codec: CausalCodec
+
+    def own_perplexity(self, lines: list[str]) -> Row:
+        codec, graph = self.codec, self.codec.step_graph
+        context = KvCache(codec.engine, graph, codec.bundle.graph(graph))
+        tokens = codec.tokeniser.encode(_passage(lines))[:JUDGED_TOKENS]
+        steps = zip([codec.settings.start_token, *tokens], tokens, strict=False)
+        nats = [-log_softmax(context.feed([last]))[token] for last, token in steps]
+        return {"own_perplexity": math.exp(np.mean(nats))}
+
+    def control(self, count: int, words: int) -> tuple[str, list[str]]:
+        return "likely words only", [self.codec.sample(words, min_p=0.3) for _ in range(count)]
+
+
+def _passage(lines: Sequence[str]) -> str:
+    return " ".join(study.spread_over(lines, 50))

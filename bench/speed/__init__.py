@@ -1,0 +1,1 @@
+"""Timing a codec and its graphs, beside baselines."""
