@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import SimpleNamespace
 
 from PIL import Image
 
@@ -29,6 +30,16 @@ def own_pixel_limit() -> Iterator[None]:
         yield
     finally:
         _is_ours.reset(token)
+
+
+def lift_avif_limit(image: Image.Image) -> None:
+    """Pillow 13 also gives its AVIF decoder a limit of its own, which refuses a 48-megapixel photograph."""
+    if image.format == "AVIF" and (decoder := getattr(image, "_decoder", None)):
+
+        def get_frame(frame: int, *limit: int) -> object:
+            return decoder.get_frame(frame, *(MAX_PIXELS for _ in limit))
+
+        vars(image)["_decoder"] = SimpleNamespace(get_frame=get_frame)
 
 
 def _check(size: tuple[int, int], **options: bool) -> None:

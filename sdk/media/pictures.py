@@ -19,7 +19,7 @@ from stegokit.media.exif import Tags, read_tags
 from stegokit.media.files import PathName, as_path, read_file
 from stegokit.media.limits import MAX_FILE_BYTES as MAX_FILE_BYTES
 from stegokit.media.limits import check_size as check_size
-from stegokit.media.limits import own_pixel_limit
+from stegokit.media.limits import lift_avif_limit, own_pixel_limit
 from stegokit.media.metadata import Metadata, metadata_of
 from stegokit.media.opening import file_behind, open_image, seek_still
 from stegokit.media.viewing import in_8_bits, orientation_in, turned, turned_back
@@ -90,6 +90,7 @@ def read_picture(source: PathName | bytes | Image.Image | Pixels | Picture) -> P
                 return _from_callers_image(source, behind)
         with _open(source) as file, open_image(file, name) as image:
             seek_still(image, name)
+            lift_avif_limit(image)
             return _from_image(image, file)
 
 

@@ -126,6 +126,12 @@ def test_pillows_limit_still_guards_the_rest_of_the_program(saved):
     assert refused == [True, True]
 
 
+def test_an_avif_is_not_held_to_half_of_pillows_limit(saved, monkeypatch):
+    file = saved(Image.new("RGB", (512, 512)), "AVIF", speed=10)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 512 * 512)
+    assert read_picture(file).size == (512, 512)
+
+
 def test_a_lower_limit_of_the_programs_own_is_obeyed(saved, monkeypatch):
     file = saved(Image.new("L", (100, 100)))
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
