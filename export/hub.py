@@ -21,7 +21,7 @@ from stegokit.errors import ModelError
 from stegokit.export.bundles import with_settings, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.hub_step import CausalStep
-from stegokit.export.text_calibration import bits_per_word
+from stegokit.export.text_calibration import measure_rate
 from stegokit.export.text_int8 import INT8_TOLERANCE, check_int8, quantise_transformer
 from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
@@ -33,7 +33,6 @@ _MIN_P = 3e-5
 _WINDOW = 1024
 _MAX_CHUNK = 128
 _TOLERANCE = 1e-3
-_CALIBRATION_BYTES = 32
 _PROBE = (
     "The ferry left at half past six, and by then most of the market had closed. Nobody on board seemed "
     'to mind the rain. "We\'ll be there before dark," said the woman beside me, who had made the crossing '
@@ -44,7 +43,16 @@ _PROBE = (
 
 
 def export_from_hub(model_id: str, folder: PathName, *, overwrite: bool = False) -> Bundle:
-    """Export a hub name or a local model folder. Weights must be safetensors."""
+    """Export a causal language model as a bundle that `stegokit.load` opens.
+
+    Args:
+        model_id: A Hugging Face name or a local folder. Its weights must be safetensors.
+        folder: Where to write the bundle.
+        overwrite: Replace a bundle that is there.
+
+    Raises:
+        ModelError: The model cannot be loaded, or needs more than byte-level BPE and causal attention.
+    """
     with write_folder(folder, overwrite=overwrite) as draft:
         _export(model_id, draft)
     return Bundle.open(folder)
@@ -82,9 +90,8 @@ def _export(model_id: str, folder: Path) -> None:
         if INT8_GRAPH in bundle.manifest.graphs:
             break
     bundle = with_settings(bundle, settings)
-    rate = bits_per_word(CausalCodec(bundle, "cpu"), _CALIBRATION_BYTES)
-    trial = f"{rate:.1f} bits a word in one message of {_CALIBRATION_BYTES} bytes"
-    write_card(bundle, {"Window": f"{window:,} tokens", "Eight-bit graph": verdict, "Race code": trial})
+    _, rate = measure_rate(CausalCodec(bundle, "cpu"), 32)
+    write_card(bundle, {"Window": f"{window:,} tokens", "Eight-bit graph": verdict, "Race code": rate})
 
 
 def _convert_tokeniser(tokeniser: Any, size: int, model_id: str) -> BpeTokeniser:

@@ -15,15 +15,15 @@ _ATTENTION = "stegokit_cached"
 
 @dataclass
 class _Cache:
-    past: tuple[Tensor, ...]  # keys and values by turns, each heads by slots by width
-    mask: Tensor  # new tokens by all slots, theirs last
+    past: tuple[Tensor, ...]  # keys and values alternately, each of shape (heads, slots, width)
+    mask: Tensor  # of shape (new tokens, slots + new tokens)
     present: list[Tensor] = field(default_factory=list)
 
 
 def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, step_cache: _Cache, **options: Any
 ) -> tuple[Tensor, None]:
-    """Scores the cache and the new tokens apart, since joining them would copy the cache at every step."""
+    """Attend to the cache and the new tokens separately: concatenating would copy the cache."""
     (heads, count, width), shared_heads = query.shape[1:], key.shape[1]
     layer, scale, mask = len(step_cache.present), options.get("scaling") or width**-0.5, step_cache.mask
     past_key, past_value = step_cache.past[layer : layer + 2] or (key[0], value[0])
@@ -36,7 +36,7 @@ def _attend(
 
 
 def _use_linear_layers(model: nn.Module) -> None:
-    """GPT-2's own layer exports with reshapes around it, which keep an engine from fusing its neighbours."""
+    """Replace GPT-2's Conv1D, which exports with reshapes that keep an engine from fusing operators."""
     for name, layer in list(model.named_modules()):
         if isinstance(layer, Conv1D):
             linear = nn.Linear(layer.nx, layer.nf, device="meta")
@@ -45,13 +45,13 @@ def _use_linear_layers(model: nn.Module) -> None:
 
 
 class CausalStep(nn.Module):
-    """Without `past` it returns nothing useful but the shape of `present`."""
+    """Returns the next logits, and the new keys and values. With no `past`, only the latter are valid."""
 
     mean_state: Tensor
     offset: Tensor
 
     def __init__(self, model: PreTrainedModel, mean_state: Tensor) -> None:
-        """`centre` is a typical last hidden state. Its few huge entries would ruin rounding."""
+        """`mean_state` is subtracted from the last hidden state, whose outliers would spoil int8."""
         super().__init__()
         AttentionInterface.register(_ATTENTION, _attend)
         model.set_attn_implementation(_ATTENTION)

@@ -14,8 +14,7 @@ from torch.nn.functional import linear
 from stegokit.carriers.text.codec import FLOAT_GRAPH, INT8_GRAPH
 from stegokit.carriers.text.vae import VaeSettings
 from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE
-from stegokit.carriers.text.wordpiece import WordPiece
-from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
+from stegokit.export.bundles import identity_of, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.export.text_calibration import choose_tables
 from stegokit.export.text_int8 import INT8_TOLERANCE, check_int8, quantise_on_load
@@ -31,7 +30,7 @@ _CHECKED_LINES = 40
 
 
 class _Step(nn.Module):
-    """The LSTM written out, so that every engine sees plain products."""
+    """One LSTM step as plain matrix multiplications, which every engine runs and can quantise."""
 
     def __init__(self, decoder: Decoder, words: int) -> None:
         super().__init__()
@@ -42,9 +41,8 @@ class _Step(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         decoder, lstm = self.decoder, dict(self.decoder.lstm.named_parameters())
         gates = linear(decoder.embed(word, latent), lstm["weight_ih_l0"], lstm["bias_ih_l0"])
-        input_gate, forget_gate, update, output_gate = (
-            gates + linear(hidden, lstm["weight_hh_l0"], lstm["bias_hh_l0"])
-        ).chunk(4, 1)
+        gates = gates + linear(hidden, lstm["weight_hh_l0"], lstm["bias_hh_l0"])
+        input_gate, forget_gate, update, output_gate = gates.chunk(4, 1)
         cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * update.tanh()
         hidden = output_gate.sigmoid() * cell.tanh()
         return decoder.logits(decoder.query(hidden, latent))[:, : self._words], hidden, cell
@@ -65,28 +63,22 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
         damp={word.lower(): factor for word, factor in writing.damp.items()},
     )
     step = step_graph(task)
-    graphs = {
-        "encoder": _encoder_graph(task),
-        FLOAT_GRAPH: step,
-        INT8_GRAPH: replace(
-            step, rewrite=quantise_on_load, tolerance=INT8_TOLERANCE, fp16=False, cpu_only=True
-        ),
-    }
+    int8 = replace(step, rewrite=quantise_on_load, tolerance=INT8_TOLERANCE, fp16=False, cpu_only=True)
+    graphs = {"encoder": _encoder_graph(task), FLOAT_GRAPH: step, INT8_GRAPH: int8}
     bundle = write_bundle(folder, identity_of(checkpoint), graphs, task.model, settings)
     bundle, verdict = check_int8(bundle, _float_and_int8_logits(bundle, task))
-    bundle, facts = choose_tables(with_settings(bundle, settings), settings, message_bytes=512)
+    bundle, rate = choose_tables(bundle, settings)
     shape = {"Vocabulary": f"{len(task.vocabulary.words):,} words", "Encoder": task.recipe.encoder.name}
-    write_card(bundle, {**shape, "Eight-bit graph": verdict, **facts}, checkpoint)
+    write_card(bundle, {**shape, "Eight-bit graph": verdict, "Race code": rate}, checkpoint)
 
 
 def _encoder_graph(task: TextTask) -> Graph:
-    splitter = WordPiece(task.vocabulary.pieces, cased=task.vocabulary.cased_pieces)
     lines = ("Where is the station?", " ".join(task.validation_lines[:3]))
     return Graph(
         task.model.encoder,
         {"pieces": InputSpec(dtype="int64", min=(1, 2), opt=(1, 12), max=(1, MAX_PIECES))},
         ("latent_mean", "latent_log_variance"),
-        tuple((torch.tensor([splitter.encode(line, MAX_PIECES)]),) for line in lines),
+        tuple((torch.tensor([task.vocabulary.wordpiece.encode(line, MAX_PIECES)]),) for line in lines),
     )
 
 
@@ -111,13 +103,8 @@ def _float_and_int8_logits(bundle: Bundle, task: TextTask) -> Iterator[tuple[NDA
     def read(graph: str, line: str, latent: NDArray[np.float32]) -> Iterator[NDArray[Any]]:
         hidden = cell = np.zeros((1, task.recipe.hidden), np.float32)
         for word in [LINE_END, *task.vocabulary.encode(line)]:
-            inputs: Tensors = {
-                "word": np.array([word], np.int64),
-                "latent": latent,
-                "hidden": hidden,
-                "cell": cell,
-            }
-            logits, hidden, cell = engine.run(graph, inputs).values()
+            inputs: Tensors = {"word": np.array([word], np.int64), "latent": latent}
+            logits, hidden, cell = engine.run(graph, {**inputs, "hidden": hidden, "cell": cell}).values()
             yield logits
 
     for line in task.validation_lines[:_CHECKED_LINES]:

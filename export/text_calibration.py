@@ -1,10 +1,10 @@
-"""Trying a new writer with the real receiver, and choosing the tables with which it carries most."""
+"""Test a new writer against the real receiver, and choose the CDF tables that give it the shortest texts."""
 
 import secrets
+from contextlib import suppress
 
-from stegokit.carriers.text.causal import CausalCodec
 from stegokit.carriers.text.cdf_tables import REGISTERS
-from stegokit.carriers.text.codec import WriterSettings
+from stegokit.carriers.text.codec import TextCodec, WriterSettings
 from stegokit.carriers.text.sampler import StuckError
 from stegokit.carriers.text.vae import VaeCodec
 from stegokit.crypto.keys import Key
@@ -12,31 +12,23 @@ from stegokit.export.bundles import with_settings
 from stegokit.runtime.bundle import Bundle
 
 
-def bits_per_word(codec: VaeCodec | CausalCodec, message_bytes: int) -> float:
-    """Of one incompressible message, which `embed` reads back."""
+def measure_rate(codec: TextCodec, size: int) -> tuple[float, str]:
+    """Embed `size` random bytes. Return the bits a word, as a number and as a line for the model card."""
     with codec:
-        return (
-            8
-            * message_bytes
-            / len(codec.embed(secrets.token_bytes(message_bytes), Key.generate()).text.split())
-        )
+        stego = codec.embed(secrets.token_bytes(size), Key.generate())
+    rate = 8 * size / len(stego.text.split())
+    return rate, f"{codec.settings.tables} tables; {rate:.1f} bits a word in one message of {size} bytes"
 
 
-def choose_tables(
-    bundle: Bundle, settings: WriterSettings, message_bytes: int
-) -> tuple[Bundle, dict[str, str]]:
-    """Return the bundle with the better tables, and rows for its card."""
-    rates = {}
+def choose_tables(bundle: Bundle, settings: WriterSettings) -> tuple[Bundle, str]:
+    """Return the VAE's bundle with the better tables, and the line for its card."""
+    results = []
     for register in REGISTERS:
-        trial = with_settings(bundle, settings.model_copy(update={"tables": register}))
-        try:
-            rates[register] = bits_per_word(VaeCodec(trial, "cpu", 1), message_bytes)
-        except StuckError:
-            continue
-    if not rates:
+        candidate = settings.model_copy(update={"tables": register})
+        with suppress(StuckError):
+            rate, line = measure_rate(VaeCodec(with_settings(bundle, candidate), "cpu", 1), 512)
+            results.append((rate, line, candidate))
+    if not results:
         raise StuckError
-    best = max(rates, key=rates.__getitem__)
-    facts = {
-        "Race code": f"{best} tables; {rates[best]:.1f} bits a word in one message of {message_bytes} bytes"
-    }
-    return with_settings(bundle, settings.model_copy(update={"tables": best})), facts
+    _, line, best = max(results)
+    return with_settings(bundle, best), line

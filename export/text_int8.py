@@ -1,6 +1,6 @@
-"""Eight-bit copies of a writer's step graph. A step is bound by memory, so they are much faster.
+"""Int8 copies of a writer's step graph. A step is limited by memory bandwidth, so they are much faster.
 
-The receiver runs no model, so a writer may be rounded freely: only its fluency is at stake.
+The receiver runs no model, so quantisation can affect only the text's fluency, never the message.
 """
 
 from collections.abc import Callable, Iterable
@@ -17,9 +17,9 @@ from stegokit.runtime.bundle import Bundle
 from stegokit.runtime.onnx_graphs import keep_needed
 
 MAX_KL_BITS = 0.02
-INT8_TOLERANCE = 1.0  # the graph is judged by its KL instead
-_MIN_ELEMENTS = 2**15  # elements
-_BLOCKS = {8: (128, 64), 4: (64, 32)}  # by bits: the first that divides a row; rows are padded to the last
+INT8_TOLERANCE = 1.0  # no element-wise check: `check_int8` compares distributions instead
+_MIN_ELEMENTS = 2**15  # smaller matrices stay in float
+_BLOCKS = {8: (128, 64), 4: (64, 32)}  # block sizes by bit width: the first that divides a row, or the last
 _COMMON_TOKENS = 8192
 _CONTRIB = "com.microsoft"
 _EPSILON = np.float32(1e-12)
@@ -28,7 +28,7 @@ Matrix = NDArray[np.float32]
 
 
 class _MatMulBuilder:
-    """Builds the nodes that stand in for one product of an input with a constant matrix."""
+    """Builds the nodes that replace one MatMul by a constant matrix."""
 
     def __init__(self, graph: onnx.GraphProto, name: str) -> None:
         self._graph, self.name = graph, name
@@ -69,7 +69,7 @@ def quantise_on_load(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def quantise_transformer(model: onnx.ModelProto, *, per_row: bool) -> onnx.ModelProto:
-    """ONNX Runtime's own operators. `quick` takes a scale for each row, which saves a fifth of the time.
+    """Quantise with ONNX Runtime's contrib operators. Scales `per_row` save a fifth of the time.
 
     Otherwise each block has a scale, which copes better with a transformer's outliers.
     """
@@ -86,7 +86,7 @@ def quantise_transformer(model: onnx.ModelProto, *, per_row: bool) -> onnx.Model
 
 
 def _output_layer(builder: _MatMulBuilder, source: str, matrix: Matrix, rare_bits: int) -> str:
-    """Byte-pair ids rise as tokens get rarer, and rare ones are written seldom enough to round harder."""
+    """BPE ids rise as tokens get rarer. Rare tokens are seldom written, so they can have fewer bits."""
     mean = matrix.mean(0)
     shared = builder.node("MatMul", source, builder.constant(mean[:, None]))
     source, matrix = _equalised(builder, source, matrix - mean)
@@ -96,7 +96,7 @@ def _output_layer(builder: _MatMulBuilder, source: str, matrix: Matrix, rare_bit
 
 
 def _equalised(builder: _MatMulBuilder, source: str, matrix: Matrix) -> tuple[str, Matrix]:
-    """Give every column the same size. That shrinks the huge inputs, which meet tiny weights."""
+    """Scale every column to unit RMS. This shrinks outlier activations, whose weights are tiny."""
     sizes = np.sqrt(np.square(matrix).mean(0)) + _EPSILON
     return builder.node("Mul", source, builder.constant(sizes)), matrix / sizes
 
@@ -117,7 +117,7 @@ def _per_block(builder: _MatMulBuilder, source: str, matrix: Matrix, bits: int) 
     (outputs, inputs), middle = matrix.shape, 2 ** (bits - 1)
     block = next((size for size in _BLOCKS[bits] if inputs % size == 0), _BLOCKS[bits][-1])
     blocks = np.pad(matrix, [(0, 0), (0, -inputs % block)]).reshape(outputs, -1, block)
-    # Each block's largest weight takes the lowest level, which has no twin above zero.
+    # Map each block's largest weight to the most negative level, which reaches one step further.
     scales = np.take_along_axis(blocks, np.abs(blocks).argmax(2)[..., None], 2) / -middle + _EPSILON
     levels = (np.rint(blocks / scales) + middle).clip(0, 2 * middle - 1).astype(np.uint8)
     packed = levels[..., ::2] | levels[..., 1::2] << 4 if bits == 4 else levels
@@ -149,7 +149,7 @@ def _replace_matmuls(model: onnx.ModelProto, replace: _Replacement) -> onnx.Mode
 
 
 def check_int8(bundle: Bundle, logits: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[Bundle, str]:
-    """Given pairs of logits, drop the graph unless it writes as the float one does, and say which."""
+    """Drop the int8 graph if its KL divergence from the float one is too high. Also return the verdict."""
     pairs = (torch.from_numpy(np.stack(pair)).log_softmax(-1).numpy() for pair in logits)
     kl = np.mean([(np.exp(exact) * (exact - rounded)).sum(-1).mean() for exact, rounded in pairs]) / np.log(2)
     verdict = f"KL from the float graph {kl:.4f} bits a token"

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from stegokit.carriers.text.vocabulary import LINE_END, Vocabulary
-from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.train.text.model import MAX_PIECES
 
 Rows = NDArray[np.intp]
@@ -18,8 +17,7 @@ PADDING = -1
 
 class Lines:
     def __init__(self, lines: Sequence[str], vocabulary: Vocabulary) -> None:
-        self.text = lines
-        self._splitter = WordPiece(vocabulary.pieces, cased=vocabulary.cased_pieces)
+        self.text, self._wordpiece = lines, vocabulary.wordpiece
         encoded = [[*vocabulary.encode(line), LINE_END] for line in lines]
         self.lengths = np.array([len(ids) for ids in encoded])
         self.words = np.array([index for ids in encoded for index in ids])
@@ -38,5 +36,5 @@ class Lines:
         return torch.from_numpy(self.words[self._starts[rows, None] + np.arange(self.lengths[rows[0]])])
 
     def pieces(self, rows: Rows) -> Tensor:
-        encoded = [torch.tensor(self._splitter.encode(self.text[row], MAX_PIECES)) for row in rows]
+        encoded = [torch.tensor(self._wordpiece.encode(self.text[row], MAX_PIECES)) for row in rows]
         return pad_sequence(encoded, batch_first=True, padding_value=PADDING)

@@ -45,7 +45,7 @@ class Encoder(nn.Module):
         nn.init.zeros_(self.log_variance.weight)
 
     def load_pretrained(self, lines: Sequence[str]) -> tuple[list[str], bool]:
-        """Take the recipe's BERT, and return the pieces kept and whether they are cased."""
+        """Load the recipe's BERT. Return the word pieces kept, and whether they are case-sensitive."""
         name = self._shape.name
         try:
             tokeniser = AutoTokenizer.from_pretrained(name)
@@ -73,7 +73,7 @@ class Encoder(nn.Module):
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     def posterior(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        # WebGPU miscomputes a batch normalisation of two axes, so it gets a third.
+        # WebGPU miscomputes batch normalisation of a 2-D tensor, so add a third axis.
         shared = self.trunk[1:](self.trunk[0](features[..., None])[..., 0])
         return self.mean(shared), self.log_variance(shared)
 
@@ -91,7 +91,7 @@ class Decoder(nn.Module):
         self.project = nn.Linear(recipe.hidden, recipe.embedding)
         self.latent_out = nn.Linear(recipe.latent, recipe.embedding, bias=False)
         self.dropout = nn.Dropout(recipe.dropout)
-        # Tied embeddings are small, as an output layer wants them, and scaled up on the way in.
+        # Tied embeddings start small, to suit the output layer, so they are scaled up as inputs.
         self.input_gain = recipe.embedding**0.5 / 2
         nn.init.normal_(self.words.weight, std=recipe.embedding**-0.5)
         nn.init.zeros_(self.latent_in.weight)

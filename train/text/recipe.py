@@ -1,4 +1,4 @@
-"""What a text recipe may say."""
+"""The fields of a text recipe."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ class EncoderRecipe(Record):
     width: PositiveInt = 768
     heads: PositiveInt = 12
     feed_forward: PositiveInt = 3072
-    pieces: int = Field(30522, ge=8)  # with fewer than the model has, those that the data uses are kept first
+    pieces: int = Field(30522, ge=8)  # word pieces to keep; those in the data come first
     frozen: bool = True  # each line's features are then computed once
 
 
@@ -26,7 +26,9 @@ class WritingRecipe(Record):
     min_p: float = Field(0.0, ge=0, lt=1)
     like_strength: NonNegativeFloat = 5.5  # how far from the prior `like` moves the latent
     avoid: str = ""  # words that are never written
-    damp: dict[str, PositiveFloat] = Field(default_factory=dict)  # factors on the odds of words and marks
+    damp: dict[str, PositiveFloat] = Field(
+        default_factory=dict
+    )  # multiplies the probability of a word or mark
 
 
 class TextRecipe(Recipe):
@@ -41,8 +43,8 @@ class TextRecipe(Recipe):
     hidden: PositiveInt = 512
     dropout: float = Field(0.1, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 0.05
-    free_nats: NonNegativeFloat = 2.0  # KL a line that costs nothing, shared evenly by the dimensions
-    kl_weight: NonNegativeFloat = 4.0  # on the rest
-    overlap_weight: NonNegativeFloat = 3.0  # on covariance of the means, or a few topics take every dimension
-    topic_weight: NonNegativeFloat = 1.0  # on predicting a line's rarer words from the latent alone
-    common_words: PositiveInt = 384  # always in the sampled softmax; the commonest half are not topics
+    free_nats: NonNegativeFloat = 2.0  # free bits: each line's unpenalised KL, split over the dimensions
+    kl_weight: NonNegativeFloat = 4.0  # on the KL above that
+    overlap_weight: NonNegativeFloat = 3.0  # on the means' covariance, to decorrelate the dimensions
+    topic_weight: NonNegativeFloat = 1.0  # on a bag-of-words loss: rarer words from the latent alone
+    common_words: PositiveInt = 384  # always in the sampled softmax; half are left out of the topic loss

@@ -1,4 +1,4 @@
-"""Fitting the race code's tables to a writer. They are part of the format: new tables orphan old texts.
+"""Fit the race code's CDF tables to a writer. They are part of the format: old texts need the old tables.
 
 python -m stegokit.train.text.tables MODEL -o everyday.npz --tokens 300000
 """
@@ -21,7 +21,7 @@ from stegokit.registry import load
 
 _SCORES_PER_BIT = 8
 _CLASSES = 32
-_DRAWS_PER_STEP = 16  # further draws at each step: they cost no run of the model
+_DRAWS_PER_STEP = 16  # extra training samples, at no extra run of the model
 _TEXT_TOKENS = 400
 _HELD_OUT_ONE_IN = 6
 _RIDGE = 8.0
@@ -30,8 +30,8 @@ _MIN_DRAWS = 200
 
 
 class Draws(NamedTuple):
-    slots: NDArray[np.int64]  # draws by features
-    bits: NDArray[np.float64]  # surprisal; 0 for a unit that did not race, and so lies anywhere
+    slots: NDArray[np.int64]  # feature hashes, a row for each draw
+    bits: NDArray[np.float64]  # surprisal; 0 for a unit that did not race, whose distance is uniform
     held_out: NDArray[np.bool_]
 
 
@@ -65,7 +65,7 @@ def fit_weights(slots: NDArray[np.int64], bits: NDArray[np.float64], size: int) 
 
 
 def fit_edges(classes: NDArray[np.int64], distances: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Each class's quantiles. A rare class borrows from its neighbours."""
+    """The distance quantiles of each score class. A rare class borrows its neighbours' draws."""
     shares, rows = np.linspace(0, 1, 2**BIN_BITS + 1), []
     for index in range(_CLASSES):
         gaps = np.abs(classes - index)
@@ -76,7 +76,7 @@ def fit_edges(classes: NDArray[np.int64], distances: NDArray[np.float64]) -> NDA
 
 
 def fit_tables(draws: Draws, size: int) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
-    """The quantiles come from held-out texts, or they would trust the scores too much."""
+    """Fit the quantiles on held-out texts, so that they allow for the error of the scores."""
     slots, bits, held_out = draws.slots % size, draws.bits, draws.held_out
     scores = fit_weights(slots[~held_out], bits[~held_out], size)[slots[held_out]].sum(1, dtype=np.int64)
     clocks = np.random.default_rng(0).standard_exponential(len(scores))

@@ -21,8 +21,8 @@ from stegokit.train.text.model import TextVae
 from stegokit.train.text.recipe import TextRecipe
 from stegokit.train.text.vocabulary import choose_words
 
-_GROUPS = 4  # lengths in a batch
-_RANDOM_NEGATIVES = 0.02  # the share of the vocabulary that joins each sampled softmax by chance
+_GROUPS = 4  # groups of equal-length lines in a batch
+_RANDOM_NEGATIVES = 0.02  # the share of the vocabulary added to each sampled softmax at random
 _BERT_LEARNING_RATE = 2e-5
 _SCORING_BATCH = 64
 
@@ -51,9 +51,7 @@ class TextTask(Task):
     def initialise(self) -> None:
         words, phrases = choose_words(self.train_lines, self.recipe.words)
         if not set(SENTENCE_ENDS).intersection(words):
-            raise InputError(
-                "The training text has no full stops, so a model of it could never end a sentence."
-            )
+            raise InputError("The training text has no full stops, so no sentence could end.")
         pieces, cased = self.model.encoder.load_pretrained(self.train_lines)
         vocabulary = Vocabulary(
             words=tuple(words), phrases=tuple(phrases), pieces=tuple(pieces), cased_pieces=cased
@@ -81,19 +79,16 @@ class TextTask(Task):
         return torch.full((len(self.train_lines), self.recipe.encoder.width), math.nan)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        bert = set(self.model.encoder.bert.parameters())
-        rest = [each for each in self.parameters() if each not in bert]
+        bert = [each for each in self.model.encoder.bert.parameters() if each.requires_grad]
+        excluded = set(self.model.encoder.bert.parameters())
+        rest = [each for each in self.parameters() if each not in excluded]
         groups: list[dict[str, Any]] = [
             {"params": [each for each in rest if each.ndim == 2], "weight_decay": self.recipe.weight_decay},
             {"params": [each for each in rest if each.ndim != 2]},
-            {
-                "params": [each for each in self.model.encoder.bert.parameters() if each.requires_grad],
-                "lr": _BERT_LEARNING_RATE,
-            },
+            {"params": bert, "lr": _BERT_LEARNING_RATE},
         ]
-        return [
-            torch.optim.AdamW(groups, self.recipe.learning_rate, (0.9, 0.995), weight_decay=0, fused=True)
-        ]
+        rate = self.recipe.learning_rate
+        return [torch.optim.AdamW(groups, rate, (0.9, 0.995), weight_decay=0, fused=True)]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         world = PartialState()
@@ -107,7 +102,7 @@ class TextTask(Task):
         return batch
 
     def _group(self, index: int) -> Rows:
-        """The groups of all epochs, in a row."""
+        """The group at `index`, counting on through the epochs."""
         epoch, groups = self._epoch
         while not groups or epoch != index // len(groups):
             epoch = index // len(groups) if groups else 0
@@ -143,21 +138,20 @@ class TextTask(Task):
         covariance = 2 * (mean.T @ mean / len(mean)).triu(1).square().sum()
         regularisers = len(latent) * (recipe.kl_weight * excess + recipe.overlap_weight * covariance)
         total = reconstruction + recipe.topic_weight * topic + regularisers
-        # A fixed divisor, or the words of short lines would count for more.
+        # Divide by a constant, so that words in batches of short lines get no extra weight.
         mean_batch_words = recipe.batch_size * len(self._lines.words) / len(self.train_lines)
-        return Loss(
-            total / mean_batch_words, {"sampled_nats": reconstruction / len(words), "kl": kl.sum(1).mean()}
-        )
+        metrics = {"sampled_nats": reconstruction / len(words), "kl": kl.sum(1).mean()}
+        return Loss(total / mean_batch_words, metrics)
 
     def _queries(self, targets: Tensor, latent: Tensor) -> Tensor:
-        # Each line ends with the token that also starts one.
+        # LINE_END is also the start token, so rolling the targets gives the inputs.
         queries: Tensor = self.model.decoder(targets.roll(1, 1), latent)
         return queries.flatten(0, 1)
 
     def _sampled_losses(
         self, queries: Tensor, words: Tensor, latent: Tensor, lengths: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Softmax over the common words, the batch's own and a few more, each corrected for its chance."""
+        """Reconstruction and topic losses by sampled softmax, with the log-Q correction."""
         decoder, common = self.model.decoder, self.recipe.common_words
         chosen = torch.rand_like(self._frequencies) < _RANDOM_NEGATIVES
         chosen[words] = chosen[:common] = True
@@ -211,6 +205,5 @@ def _reparameterise(
 ) -> tuple[Tensor, Tensor]:
     """A sample of the posterior, and each dimension's KL from the prior."""
     noise = torch.randn(mean.shape, generator=generator).to(mean.device)
-    return mean + noise * (log_variance / 2).exp(), (
-        mean.square() + log_variance.exp() - log_variance - 1
-    ) / 2
+    kl = (mean.square() + log_variance.exp() - log_variance - 1) / 2
+    return mean + noise * (log_variance / 2).exp(), kl

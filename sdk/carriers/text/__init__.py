@@ -1,1 +1,1 @@
-"""Messages as generated text. The `receiver` runs no model; the writers are in `vae` and `causal`."""
+"""Messages as generated text. `vae` and `causal` write it; `receiver` reads it, with no model."""

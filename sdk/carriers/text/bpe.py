@@ -1,4 +1,4 @@
-"""Byte-level BPE, enough to read a prompt and spell tokens without the tokenizers library."""
+"""Byte-level byte-pair encoding (BPE), so that writing does not need the tokenizers library."""
 
 import re
 from itertools import pairwise
@@ -7,7 +7,7 @@ from stegokit.caching import cached_property
 from stegokit.runtime.manifest import Record
 
 TOKENS_FILE = "tokens.json"
-# GPT-2's split, as near as `re` can say it. Only the sender uses it, so a rare difference is harmless.
+# GPT-2's pre-tokeniser, approximated in `re`. It only splits prompts, so a rare difference is harmless.
 _CHUNK = r"'(?:[stmd]|re|ve|ll)| ?[^\W\d_]+|{digits}| ?(?:[^\s\w]|_)+|\s+(?!\S)|\s+"
 
 

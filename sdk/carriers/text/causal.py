@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,23 +15,20 @@ from stegokit.carriers.spec import Option
 from stegokit.carriers.text.bpe import TOKENS_FILE, BpeTokeniser
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
 from stegokit.carriers.text.kv_cache import KvCache
-from stegokit.carriers.text.race_encoder import RaceEncoder
-from stegokit.carriers.text.sampler import TokenSampler, TokenUnits, with_retries
+from stegokit.carriers.text.sampler import Rng, TokenSampler, TokenUnits, with_retries
 from stegokit.carriers.text.units import ascii_punctuation, is_portable, normalise, split_units
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
 
 MAX_PROMPT_UNITS = 300
 _MAX_PROMPT_LENGTH = 4000
-_MAX_RUN = 32  # characters without a space: re-wrapping would break a much longer one
+_MAX_RUN = 32  # characters without a space: re-wrapping could split a much longer run
 # Prose only. Markup would lead the model into code and tables, and some of it does not survive pasting.
 _PROSE = re.compile(r"(?: ?(?:[^\W_]|[!\"$%&'(),.:;?£€-])*\n{0,2})")
 _SENTENCE_END = re.compile(r"\s[(\"]?(?!vs\.|etc\.)(?:[a-z']{2,}|[^\W\d_]{5,})[.?!][\")]*\Z")
 _UNCLOSED = re.compile(r"(?:(?<!\S)\"[^\"\n]*|\([^)\n]*)\Z")
 _TAIL_LENGTH = 300  # characters
-_REPETITION_PENALTY = (
-    2.0  # off a word, for each time it has followed the same two tokens: loops carry nothing
-)
+_REPETITION_PENALTY = 2.0  # off a logit for each repeat of a trigram, because a loop carries no bits
 _MAX_REPEATS_COUNTED = 8
 
 
@@ -51,29 +49,18 @@ class CausalCodec(TextCodec):
         min_p: float | None = None,
         compress: bool = True,
     ) -> StegoText:
-        """Write paragraphs that carry `message`. They begin with `prompt`, which must be sent too.
-
-        A higher `min_p` gives plainer prose, and more of it.
-        """
-        if coder != "race":
-            raise InputError(f"{self.name} has the race coder only: the greedy coder is for a text VAE.")
-        return self._embed(
-            message,
-            key,
-            compress,
-            lambda payload: RaceEncoder(
-                self.sampler(prompt=prompt, min_p=min_p), payload, self.settings.tables
-            ).write(),
-        )
+        """As `TextCodec.embed`. The text begins with `prompt`, which must be sent with the rest."""
+        sampler = partial(self.sampler, prompt=prompt, min_p=min_p)
+        return self.embed_from(sampler, message, key, coder, compress)
 
     def sample(self, words: int = 100, *, prompt: str | None = None, min_p: float | None = None) -> str:
-        """Ordinary text that carries nothing: whole sentences, of at least this many words."""
+        """As `TextCodec.sample`, and `prompt` is as for `embed`."""
         return with_retries(lambda: self.sampler(prompt=prompt, min_p=min_p).sample_text(words))
 
-    def sampler(self, *, prompt: str | None = None, min_p: float | None = None) -> TokenSampler:
-        """The writer at the start of a text."""
-        context = KvCache(self.engine, self.step_graph, self.bundle.graph(self.step_graph))
-        return _CausalSampler(self, context, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p))
+    def sampler(
+        self, *, prompt: str | None = None, min_p: float | None = None, rng: Rng = None
+    ) -> TokenSampler:
+        return _CausalSampler(self, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p), rng)
 
     @cached_property
     def settings(self) -> CausalSettings:
@@ -115,21 +102,22 @@ def _clean_prompt(prompt: str) -> str:
         )
     if not is_portable(prompt):
         raise InputError("The prompt has a character newer than Unicode 3.2, which a receiver might misread.")
-    # A token brings its own space.
+    # Drop trailing spaces: the next token starts with its own.
     return prompt.removeprefix("\ufeff").replace("\r\n", "\n").lstrip().rstrip(" ")
 
 
 class _CausalSampler(TokenSampler):
-    def __init__(self, codec: CausalCodec, context: KvCache, prompt: str, min_p: float) -> None:
-        super().__init__(codec.tokens, min_p)
-        self._codec, self._context, self.prompt = codec, context, prompt
+    def __init__(self, codec: CausalCodec, prompt: str, min_p: float, rng: Rng) -> None:
+        super().__init__(codec.tokens, min_p, rng)
+        self._codec, self.prompt = codec, prompt
+        self._cache = KvCache(codec.engine, codec.step_graph, codec.bundle.graph(codec.step_graph))
         self._pending = [codec.settings.start_token, *codec.tokeniser.encode(prompt)]
         self._written, self._tail = [prompt], prompt
         self._pair = (codec.settings.start_token,) * 2
         self._followers: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     def logits(self) -> Floats:
-        logits = self._context.feed(self._pending) + self._codec.bias
+        logits = self._cache.feed(self._pending) + self._codec.bias
         np.subtract.at(logits, self._followers[self._pair], _REPETITION_PENALTY)
         run = len(re.split(r"\s", self._tail[-_MAX_RUN:])[-1])
         if run > _MAX_RUN // 2:

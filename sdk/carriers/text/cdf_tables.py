@@ -1,8 +1,8 @@
-"""The race code's fixed integer tables: how far from the point a winning word is expected to lie.
+"""The race code's integer CDFs (cumulative distribution functions) of a winner's distance from the point.
 
-A likely word wins from far away and an unlikely one only from close by. Hashed features of a unit and the two
-before it add up to a score, and the score picks a distribution of that distance. The tables are part of the
-format. A poor fit to the writer costs words, and never the message or the exactness of the sample.
+A likely word can win from far away, an unlikely one only from close by. Hashed n-gram features estimate a
+unit's surprisal, and that score picks a CDF. The tables are part of the format. If they fit a writer
+poorly, its texts get longer, but still decode and are still exact samples.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,18 +14,18 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-Register = Literal["everyday", "web"]
+Register = Literal["everyday", "web"]  # the kind of prose that a set of tables was fitted to
 REGISTERS: tuple[Register, ...] = get_args(Register)
 TABLE_FOLDER = Path(__file__).parent / "tables"
 POSITION_BITS = 32
 BIN_BITS = 6
-SCORE_STEP = 4  # scores that share a distribution
-START_PADDING = (".", ".")
+SCORE_STEP = 4  # consecutive scores that share one CDF
+START_PADDING = (".", ".")  # the context of a text's first unit
 _SCORE_LIMIT = 5 * 128
 
 
 class CdfTable(NamedTuple):
-    """A distance's distribution function: linear on bins of equal probability."""
+    """A piecewise linear CDF: the edges and widths of bins of equal probability."""
 
     edges: list[int]
     widths: list[int]
@@ -45,13 +45,13 @@ class CdfModel:
     def __init__(self, weights: NDArray[np.int8], edges: NDArray[np.int64]) -> None:
         self._weights = memoryview(weights.tobytes()).cast("b")
         cdfs = [CdfTable(row.tolist(), np.diff(row).tolist()) for row in edges]
-        # Every possible sum has an entry, and negative ones count from the end.
+        # Indexed by the raw score. Negative scores index from the end, and get the first CDF.
         scores = range(_SCORE_LIMIT)
         self._by_score = [cdfs[min(score // SCORE_STEP, len(edges) - 1)] for score in scores]
         self._by_score += cdfs[:1] * _SCORE_LIMIT
 
     def predict(self, units: Sequence[str]) -> list[CdfTable]:
-        """The stretch of each unit from the third on."""
+        """The CDF of each unit from the third on. The first two are context."""
         weight, size = self._weights, len(self._weights)
         return [
             self._by_score[

@@ -1,9 +1,10 @@
-"""What the text carriers share: their result, their limits, and the check before a text is handed over."""
+"""The interface and the embedding steps that both kinds of text writer share."""
 
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Real
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -14,8 +15,10 @@ from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import CarrierSpec, Option
 from stegokit.carriers.text.cdf_tables import Register
 from stegokit.carriers.text.frame import MAX_PAYLOAD_BYTES, Payload
+from stegokit.carriers.text.greedy import write_greedy
+from stegokit.carriers.text.race_encoder import RaceEncoder
 from stegokit.carriers.text.receiver import read_text
-from stegokit.carriers.text.sampler import TokenSampler, with_retries
+from stegokit.carriers.text.sampler import Rng, TokenSampler, with_retries
 from stegokit.crypto.keys import Key, require_sending_key
 from stegokit.errors import InputError, ModelError, NoMessageError
 from stegokit.media.source import Source
@@ -52,28 +55,75 @@ def text_spec(family: str, *options: Option) -> CarrierSpec:
 class TextCodec(Codec[StegoText]):
     """Writes a text that carries a message. Reading it runs no model."""
 
-    @cached_property
-    def step_graph(self) -> str:
-        fast = self.engine.name == "cpu" and INT8_GRAPH in self.bundle.manifest.graphs
-        return INT8_GRAPH if fast else FLOAT_GRAPH
+    coders: ClassVar[tuple[str, ...]] = ("race",)
+
+    @abstractmethod
+    def embed(
+        self, message: bytes, key: Key, *, coder: str = ..., min_p: float | None = ..., compress: bool = ...
+    ) -> StegoText:
+        """Write a text that carries `message`, and read it back before returning it.
+
+        Args:
+            message: Any bytes.
+            key: The secret that the receiver shares.
+            coder: `"race"` samples the writer exactly. A VAE also has the paper's detectable `"greedy"`.
+            min_p: Skip tokens less likely than this share of the likeliest. Higher is plainer and longer.
+            compress: Compress the message where that makes it shorter.
+
+        Raises:
+            CapacityError: The message does not fit.
+            InputError: An argument cannot be used.
+            ModelError: The writer keeps repeating itself.
+
+        Example:
+            >>> writer = stegokit.load("text-vae")
+            >>> writer.extract(writer.embed(b"hi", key, min_p=0.01).text, key)
+            b'hi'
+        """
+
+    @abstractmethod
+    def sample(self, words: int = 100, *, min_p: float | None = None) -> str:
+        """Write whole sentences, of at least `words` words, with no message. The rest is as for `embed`.
+
+        Example:
+            >>> len(stegokit.load("text-vae").sample(20).split()) >= 20
+            True
+        """
 
     def capacity(self) -> int:
         """The most bytes that one text carries, however incompressible."""
         return MAX_PAYLOAD_BYTES
 
     @abstractmethod
-    def sampler(self) -> TokenSampler:
-        """The writer at the start of a text."""
-
-    def _read(self, source: Source, key: Key) -> bytes:
-        return read_text(source.text, key, None)
+    def sampler(self, *, rng: Rng = None) -> TokenSampler:
+        """Start a new text. `rng` picks its nonce, so seed it only for measurements."""
 
     @one_blas_thread()
-    def _embed(self, message: bytes, key: Key, compress: bool, write: Callable[[Payload], str]) -> StegoText:
+    def embed_from(
+        self, sampler: Callable[[], TokenSampler], message: bytes, key: Key, coder: str, compress: bool
+    ) -> StegoText:
+        """`embed`, given a function that starts a new text."""
+        if coder not in self.coders:
+            raise InputError(f"{self.name} has no coder {coder!r}: choose from {', '.join(self.coders)}.")
         require_sending_key(key)
         payload = Payload(message, key, compress=compress)
-        text = with_retries(lambda: write(payload))
+        if coder == "greedy":
+            text = with_retries(lambda: write_greedy(sampler(), payload))
+        else:
+            text = with_retries(lambda: RaceEncoder(sampler(), payload, self.settings.tables).write())
         with suppress(NoMessageError):
             if self.extract(text, key) == bytes(message):
                 return StegoText(text, self.name)
         raise ModelError(f"{self.name} wrote a text that its receiver cannot read: export the model again.")
+
+    @cached_property
+    @abstractmethod
+    def settings(self) -> WriterSettings: ...
+
+    @cached_property
+    def step_graph(self) -> str:
+        fast = self.engine.name == "cpu" and INT8_GRAPH in self.bundle.manifest.graphs
+        return INT8_GRAPH if fast else FLOAT_GRAPH
+
+    def _read(self, source: Source, key: Key) -> bytes:
+        return read_text(source.text, key, None)

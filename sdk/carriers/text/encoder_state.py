@@ -1,4 +1,4 @@
-"""The sender's side of the race code: where the point stands after each unit written so far."""
+"""The race encoder's state: the message point after each unit written so far."""
 
 from typing import NamedTuple
 
@@ -6,24 +6,23 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, modes
 from numpy.typing import NDArray
 
-from stegokit.carriers.text import posterior_matching
+from stegokit.carriers.text import posterior_matching as pm
 from stegokit.carriers.text.cdf_tables import POSITION_BITS, START_PADDING, CdfTable, Register, load_cdf_model
 from stegokit.carriers.text.frame import Payload
-from stegokit.carriers.text.posterior_matching import COUNT_BITS, POSITION_SHIFT, SEGMENT_BITS, SEGMENT_UNITS
 from stegokit.carriers.text.sampler import StuckError
 from stegokit.carriers.text.units import UNIT_BYTES, unit_blocks
 
 Positions = NDArray[np.uint32]
 Clocks = NDArray[np.float64]
-LATEST_START = SEGMENT_UNITS - 96  # the first segment must hold the whole header
-_MIN_SEGMENT_BITS = 64  # bits a segment: more than a header
-_GAIN_SLACK = 6  # bits by which the running estimate may fall short of what the receiver reads
+LATEST_START = pm.SEGMENT_UNITS - 96  # the first segment must hold the whole header
+_MIN_SEGMENT_BITS = 64  # more than a header; a writer that delivers less in a segment is stuck
+_GAIN_SLACK = 6  # bits by which the summed gain may underestimate what the receiver decodes
 
 
 class Segment(NamedTuple):
-    first: int  # its first unit
-    bits: str  # what its point starts with
-    counted: int  # how many of those are the count of the segment before
+    first: int  # the index of its first unit
+    bits: str  # the leading bits of its point
+    counted: int  # how many of those bits are the previous segment's count
     frame: str
     sent: int  # bits of the frame that earlier segments carried
 
@@ -37,7 +36,7 @@ class Step(NamedTuple):
     state: bytes
     position: int
     cdf: CdfTable
-    segment: Segment | None  # none in the opening, or once the frame is through
+    segment: Segment | None  # None before the nonce is complete, and after the frame is delivered
     point: int = 0
     gain: float = 0
 
@@ -47,23 +46,23 @@ class EncoderState:
 
     def __init__(self, payload: Payload, register: Register) -> None:
         self._payload, self._tables = payload, load_cdf_model(register)
-        self._cipher = Cipher(posterior_matching.chain_cipher(payload.key, register), modes.ECB()).encryptor()
+        self._cipher = Cipher(pm.chain_cipher(payload.key, register), modes.ECB()).encryptor()
         self._steps = [Step(unit, bytes(UNIT_BYTES), 0, CdfTable([], []), None) for unit in START_PADDING]
 
     def __len__(self) -> int:
         return len(self._steps) - 2
 
     def clocks(self, blocks: NDArray[np.uint64], back: int = 0) -> tuple[Positions, Clocks]:
-        """Each candidate's place, and an exponential variate that grows with its distance from the point.
+        """Each candidate's position, and its clock: an Exp(1) variate that grows with its distance.
 
-        `back` = 1 is for candidates that would replace the last unit. NaN stands where there is no point.
+        `back=1` is for candidates that would replace the last unit. With no point to send, clocks are NaN.
         """
         step = self._steps[-1 - back]
         keyed = np.frombuffer(step.state * len(blocks), np.uint64) ^ blocks.ravel()
         positions = np.frombuffer(self._cipher.update(keyed.tobytes()), "<u4")[::4].copy()
         if step.segment is None:
             return positions, np.full(len(positions), np.nan)
-        remainder = positions - np.uint32(step.point >> POSITION_SHIFT)
+        remainder = positions - np.uint32(step.point >> pm.POSITION_SHIFT)
         return positions, -np.log((remainder + 0.5) * 2.0**-POSITION_BITS)
 
     @property
@@ -74,14 +73,12 @@ class EncoderState:
         earlier, last = self._steps[-2:]
         block = int.from_bytes(unit_blocks([unit]), "big") ^ int.from_bytes(last.state, "big")
         state = self._cipher.update(block.to_bytes(UNIT_BYTES, "big"))
-        position, cdf = (
-            int.from_bytes(state[:4], "little"),
-            self._tables.predict((earlier.unit, last.unit, unit))[0],
-        )
+        position = int.from_bytes(state[:4], "little")
+        (cdf,) = self._tables.predict((earlier.unit, last.unit, unit))
         if last.segment is not None:
-            point, gain = posterior_matching.step_forward(last.point, position, cdf)
+            point, gain = pm.step_forward(last.point, position, cdf)
             self._steps.append(Step(unit, state, position, cdf, last.segment, point, last.gain + gain))
-            if len(self) % SEGMENT_UNITS == 0:
+            if len(self) % pm.SEGMENT_UNITS == 0:
                 self._close_segment(last.segment)
             return
         self._steps.append(Step(unit, state, position, cdf, None))
@@ -103,13 +100,9 @@ class EncoderState:
 
     def _bits_read(self, segment: Segment) -> int:
         steps = self._steps[2 + segment.first :]
-        point = posterior_matching.walk_back([step.position for step in steps], [step.cdf for step in steps])[
-            0
-        ]
+        point = pm.walk_back([step.position for step in steps], [step.cdf for step in steps])[0]
         size = len(segment.bits)
-        return (
-            size - (int(posterior_matching.leading_bits(point, size), 2) ^ int(segment.bits, 2)).bit_length()
-        )
+        return size - (int(pm.leading_bits(point, size), 2) ^ int(segment.bits, 2)).bit_length()
 
     def _close_segment(self, segment: Segment) -> None:
         count = self._bits_read(segment) - segment.counted
@@ -118,10 +111,8 @@ class EncoderState:
         elif count < _MIN_SEGMENT_BITS:
             raise StuckError
         else:
-            self._open_segment(f"{count:0{COUNT_BITS}b}", segment.frame, segment.sent + count)
+            self._open_segment(f"{count:0{pm.COUNT_BITS}b}", segment.frame, segment.sent + count)
 
     def _open_segment(self, count: str, frame: str, sent: int) -> None:
-        segment = Segment(len(self), count + frame[sent : sent + SEGMENT_BITS], len(count), frame, sent)
-        self._steps[-1] = self._steps[-1]._replace(
-            segment=segment, point=posterior_matching.to_point(segment.bits), gain=0
-        )
+        segment = Segment(len(self), count + frame[sent : sent + pm.SEGMENT_BITS], len(count), frame, sent)
+        self._steps[-1] = self._steps[-1]._replace(segment=segment, point=pm.to_point(segment.bits), gain=0)

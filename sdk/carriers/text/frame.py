@@ -1,7 +1,7 @@
 """The text frame, as a string of zeros and ones: a header, a tag and an encrypted body.
 
-Every bit costs a third of a word, so this is leaner than the frame of a picture. The tag is a truncated
-HMAC that also keys the body's stream (SIV). Each coder supplies the nonce, and hides the header.
+Each bit costs a third of a word, so this is smaller than a picture's frame. The tag is a truncated HMAC that
+is also the cipher's synthetic IV (SIV). The coder supplies the nonce, and encrypts the header.
 """
 
 import hmac
@@ -16,9 +16,9 @@ from stegokit.crypto.keystream import Keystream
 MAX_PAYLOAD_BYTES = 2**17
 NONCE_BITS = 48
 _VERSION = 1
-_VERSION_BITS = 7  # so many, because they also tell the receiver where a frame starts
+_VERSION_BITS = 7  # wide, so that it doubles as a sync word that marks the start of a frame
 _TAG_BYTES = 8
-MAX_HEADER_BITS = 48  # bits
+MAX_HEADER_BITS = 48
 
 
 def to_bits(data: bytes) -> str:
@@ -58,7 +58,7 @@ class Header:
 
 
 class Payload:
-    """A message, compressed once, to be sealed under whichever nonce the text turns out to have."""
+    """A compressed message. It is sealed later, because the opening of the text is the nonce."""
 
     def __init__(self, message: bytes, key: Key, *, compress: bool = True) -> None:
         fitted = compression.Payload.fitting(message, MAX_PAYLOAD_BYTES, "a text", compress=compress)

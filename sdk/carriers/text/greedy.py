@@ -1,7 +1,7 @@
 """The paper's coder: write the likeliest token whose id ends in the next bits of the message.
 
-The paper overwrites those bits of ids already chosen, which gives unrelated tokens. Either way the text is
-distorted, and anyone with the vocabulary sees ids whose low bits are too uniform.
+The paper overwrites the low bits of ids already chosen, which gives unrelated tokens. Both forms are
+detectable: anyone with the vocabulary can see that the low bits are too uniform.
 """
 
 from collections.abc import Sequence
@@ -51,6 +51,6 @@ def read_greedy(units: Sequence[str], key: Key, vocabulary: Vocabulary) -> bytes
 
 
 def _whiten(bits: str, key: Key, nonce: bytes) -> str:
-    """Unlike the race code's, these bits can be read without the key."""
+    """XOR with a keystream. Anyone can read a greedy text's bits, so its header must be hidden too."""
     mask = Keystream(key, "text greedy", nonce).bits(len(bits))
     return (np.frombuffer(bits.encode(), np.uint8) ^ mask).tobytes().decode()

@@ -1,4 +1,4 @@
-"""A causal model's key-value cache, and the window that slides when it is full."""
+"""A causal model's key-value (KV) cache, with a sliding window."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stegokit.runtime.engine import Engine, Tensors
 from stegokit.runtime.manifest import GraphSpec
 
-CACHE_GROWTH = 32  # slots: the graph reads the whole cache, and an engine likes shapes that repeat
+CACHE_GROWTH = 32  # slots at a time: the graph reads the whole cache, and engines prefer shapes that repeat
 KEPT_DIVISOR = 4  # a full window starts again from its last quarter
 MASKED_SCORE = -1e4  # added to attention scores, and finite at half precision
 
@@ -35,7 +35,7 @@ class KvCache:
         return self._memory[: math.prod(shape)].reshape(shape)
 
     def _grow(self, slots: int) -> None:
-        """In place and from the end, because fresh memory costs several times what a copy does."""
+        """Move the entries in place, last first. Allocating would cost several times as much as copying."""
         old, self._cache = self._cache, self._view(slots)
         for before, after in zip(old[::-1], self._cache[::-1], strict=True):
             after[:, : old.shape[2]] = before
@@ -46,7 +46,7 @@ class KvCache:
         if len(self._tokens) + len(tokens) > self._window:
             tokens = [*self._tokens, *tokens][-self._window // KEPT_DIVISOR :]
             self._reset()
-        # The first token's activations are huge, and would coarsen the rounding of any that ran with it.
+        # Run the first token alone: its huge activations would coarsen the int8 scale of the others.
         starts = sorted({0, *range(0 if self._tokens else 1, len(tokens), self._max_chunk)})
         for start, end in pairwise([*starts, len(tokens)]):
             logits = self._run(tokens[start:end])

@@ -1,4 +1,4 @@
-"""The race code's arithmetic: a point on a circle, moved by each unit, in exact integers.
+"""Posterior matching in exact integers. The message is a point on a circle, and each unit moves it.
 
 A text is cut into segments of a fixed number of units, each with its own point, so time grows linearly.
 """
@@ -14,8 +14,8 @@ from stegokit.crypto.keys import Key
 
 POINT_BITS = 2048
 SEGMENT_UNITS = 512
-SEGMENT_BITS = 1984  # the rest of a point holds a count and absorbs rounding
-COUNT_BITS = 11
+SEGMENT_BITS = 1984  # frame bits in a point; the rest hold the count and absorb rounding errors
+COUNT_BITS = 11  # a later segment starts with the count of frame bits that the previous one delivered
 POSITION_SHIFT = POINT_BITS - POSITION_BITS
 _BIN_SHIFT = POINT_BITS - BIN_BITS
 _SLOPE_BITS = POSITION_BITS - BIN_BITS
@@ -23,7 +23,7 @@ _POINT_MASK = (1 << POINT_BITS) - 1
 
 
 def chain_cipher(key: Key, register: Register) -> algorithms.AES:
-    """A unit's state is the CBC encryption of the units up to it, and its place is the start of that."""
+    """A unit's state is the CBC encryption of the units up to it. Its first 32 bits are its position."""
     return algorithms.AES(key.derive("text race", register.encode()))
 
 
@@ -37,7 +37,7 @@ def leading_bits(point: int, count: int = POINT_BITS) -> str:
 
 
 def step_forward(point: int, position: int, cdf: CdfTable) -> tuple[int, float]:
-    """The next point, and the bits gained: the logarithm of how much the circle was stretched there."""
+    """Map the distance through its CDF. Return the new point, and the bits gained: log2 of the slope."""
     distance = (point - (position << POSITION_SHIFT)) & _POINT_MASK
     index = bisect_right(cdf.edges, distance >> POSITION_SHIFT) - 1
     inside, width = distance - (cdf.edges[index] << POSITION_SHIFT), cdf.widths[index]
@@ -45,7 +45,7 @@ def step_forward(point: int, position: int, cdf: CdfTable) -> tuple[int, float]:
 
 
 def walk_back(positions: Sequence[int], cdfs: Sequence[CdfTable]) -> list[int]:
-    """The point before each unit. Any last point will do: undoing the stretches shrinks its error."""
+    """The point before each unit, by inverse CDFs. They contract, so the unknown last point fades out."""
     point, points = to_point(""), []
     for position, (edges, widths) in zip(reversed(positions), reversed(cdfs), strict=True):
         index = point >> _BIN_SHIFT

@@ -1,4 +1,4 @@
-"""The race code's receiver. It runs no network, so any writer on any engine may have made the text."""
+"""The race code's decoder. It runs no network, so any writer on any engine may have made the text."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,8 +1,8 @@
-"""The race code's sender. Each token is an exact sample of the writer, whatever the message.
+"""The race code's encoder. Each token is an exact sample of the writer, whatever the message.
 
-Every candidate unit has a keyed exponential clock that runs at the speed of its probability, and the first
-to ring is written (Gumbel-max sampling). The winner lies close to the point, and so tells where that is.
-Stretching what is left unknown over the whole circle is posterior matching (Shayevitz and Feder, 2011).
+Each candidate unit gets a keyed position on a circle, and an exponential clock from its distance to the
+message point. The least clock / probability wins (an exponential race, or Gumbel-max sampling). So the winner
+reveals roughly where the point is, and posterior matching (Shayevitz and Feder, 2011) sends the remainder.
 """
 
 from typing import NamedTuple
@@ -17,13 +17,13 @@ from stegokit.carriers.text.sampler import Ids, StuckError, TokenSampler
 from stegokit.carriers.text.units import UNIT_BYTES, UnitSplitter, normalise
 from stegokit.crypto.keystream import stable_order
 
-_MAX_IDLE_TOKENS = 64  # in a row that add no unit
+_MAX_IDLE_TOKENS = 64  # consecutive tokens that add no unit, such as quotes and line breaks
 
 
 class _PastRace(NamedTuple):
-    units: int  # written before it
+    units: int  # how many had been written before it
     positions: Positions  # sorted
-    elapsed: Clocks  # of each clock; NaN for the winner, which has none left
+    elapsed: Clocks  # time used up on each clock; NaN for the winner, which needs a new one
 
 
 class RaceEncoder:
@@ -38,7 +38,7 @@ class RaceEncoder:
         self._add_piece(normalise(sampler.prompt))
         while True:
             ids, probs = sampler.probs()
-            # The opening is sampled freely. It is the nonce: no two texts under one key share their places.
+            # The opening words are sampled at random. They are the nonce, so positions never repeat.
             index = race(ids, probs) if state.racing and self._has_fresh_positions() else sampler.draw(probs)
             token = int(ids[index])
             ended = sampler.append(token, probs[index])
@@ -47,7 +47,7 @@ class RaceEncoder:
                 return sampler.text
 
     def _has_fresh_positions(self) -> bool:
-        """A word that fills its block keeps its places as it grows, while the point moves."""
+        """Past `UNIT_BYTES`, extending a word leaves its cipher block, and so its position, unchanged."""
         return self._tokens.whole_words or len(self._splitter.open_word.encode()) < UNIT_BYTES
 
     def _add_piece(self, piece: str) -> None:
@@ -62,7 +62,7 @@ class RaceEncoder:
         return int((clocks / probs).argmin())
 
     def _race_pieces(self, ids: Ids, probs: Floats) -> int:
-        """Tokens that the receiver cannot tell apart race as one, and one of them is then drawn freely."""
+        """Subword tokens with the same first unit race as a group. One of the winners is drawn at random."""
         continuing = self._tokens.continuing.take(ids) & bool(self._splitter.open_word)
         all_positions, all_clocks = self._piece_clocks(ids, continuing.nonzero()[0])
         order = stable_order(all_positions)
@@ -79,7 +79,7 @@ class RaceEncoder:
         return int(members[self._sampler.draw(probs[members])])
 
     def _piece_clocks(self, ids: Ids, continuing: Ids) -> tuple[Positions, Clocks]:
-        """A token that lengthens the last word races as the longer word, from where that word began."""
+        """A token that extends the last word races as the whole word, from the state before that word."""
         blocks = self._tokens.blocks.take(ids, 0)
         positions, clocks = self._state.clocks(blocks)
         if len(continuing):
@@ -91,7 +91,7 @@ class RaceEncoder:
         return positions, clocks
 
     def _residual_clocks(self, positions: Positions, clocks: Clocks, continuing: Ids) -> Clocks:
-        """A place races again after a quote or half a word. The rest of its clock is still exponential."""
+        """Subtract the time used in earlier races of the same position. Exponentials are memoryless."""
         self._past = [race for race in self._past if race.units >= len(self._state) - 1]
         if len(self._past) > _MAX_IDLE_TOKENS:
             raise StuckError

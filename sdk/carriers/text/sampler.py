@@ -1,4 +1,4 @@
-"""A language model in the middle of a text: what the coders need from any writer."""
+"""Token-by-token sampling from a writer (a language model): all that a coder needs from one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,7 +14,8 @@ from stegokit.carriers.text.units import WORD, first_unit, normalise, unit_block
 from stegokit.errors import InputError, ModelError
 
 Ids = NDArray[np.intp]
-MAX_SENTENCE_TOKENS = 1000  # tokens
+Rng = np.random.Generator | None  # None seeds one from the operating system
+MAX_SENTENCE_TOKENS = 1000
 _Written = TypeVar("_Written")
 _RETRIES = 2
 _MAX_SAMPLE_WORDS = 10**6
@@ -31,7 +32,7 @@ class StuckError(ModelError):
 
 
 def with_retries(write: Callable[[], _Written]) -> _Written:
-    """Even a good writer now and then gets stuck, as in a list with no end."""
+    """Start again after `StuckError`. Even a good writer sometimes loops, as in an endless list."""
     for _ in range(_RETRIES):
         with suppress(StuckError):
             return write()
@@ -39,25 +40,25 @@ def with_retries(write: Callable[[], _Written]) -> _Written:
 
 
 class TokenUnits:
-    """A writer's tokens as the receiver will see them. Each races under the name of its first unit."""
+    """A writer's tokens as the receiver sees them. A token's first unit decides its race position."""
 
     def __init__(self, texts: Sequence[str], *, whole_words: bool) -> None:
         self.whole_words = whole_words  # every token is one unit, and no two are the same
         self.pieces = [normalise(text) for text in texts]
-        first_units = [first_unit(piece) for piece in self.pieces]
-        self.blocks = np.frombuffer(unit_blocks(first_units), np.uint64).reshape(-1, 2)
-        self.continuing = np.array([WORD.match(piece) is not None for piece in self.pieces])
+        self.blocks = np.frombuffer(unit_blocks([*map(first_unit, self.pieces)]), np.uint64).reshape(-1, 2)
+        self.continuing = np.array(
+            [WORD.match(piece) is not None for piece in self.pieces]
+        )  # can extend a word
 
 
 class TokenSampler(ABC):
-    """`odds` gives the next token's distribution, and `put` writes one."""
+    """Writes one text. `probs` gives the next token's distribution, and `append` adds a token."""
 
     prompt = ""
 
-    def __init__(self, tokens: TokenUnits, min_p: float) -> None:
-        self.tokens = tokens
-        self.rng = np.random.default_rng()
-        self.surprisal = 0.0  # bits, of all that was chosen from `odds`
+    def __init__(self, tokens: TokenUnits, min_p: float, rng: Rng = None) -> None:
+        self.tokens, self.rng = tokens, rng or np.random.default_rng()
+        self.surprisal = 0.0  # in bits: the sum of -log2(probability) over the tokens so far
         self._log_min_p = log(min_p) if min_p else -inf
         self._sentence_tokens = 0
 
@@ -91,7 +92,7 @@ class TokenSampler(ABC):
         return ended
 
     def draw(self, weights: NDArray[np.floating]) -> int:
-        """An index, by the sender's own randomness."""
+        """A random index, in proportion to `weights`. It carries no message."""
         totals = weights.cumsum(dtype=np.float64)
         return int(totals.searchsorted(self.rng.random() * totals[-1]))
 

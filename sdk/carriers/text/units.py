@@ -1,4 +1,4 @@
-"""What the receiver sees of a text: its words and marks, whatever travel did to case, quotes and spacing."""
+"""Units are all that the receiver sees: words and marks, with case, accents and spacing removed."""
 
 import re
 import unicodedata
@@ -42,7 +42,7 @@ def _normalise_letter(letter: str) -> str:
 
 
 def is_portable(text: str) -> bool:
-    """Whether every Python finds the same units. Later letters may be missing from a receiver's tables."""
+    """Whether every Python finds the same units. An older one may not know letters after Unicode 3.2."""
     return text.isascii() or all(
         unicodedata.ucd_3_2_0.category(letter) != "Cn"
         or (unicodedata.category(letter) != "Cn" and not split_units(letter))
@@ -69,7 +69,7 @@ class UnitSplitter:
     open_word = ""  # the last unit, if the next piece could still lengthen it
 
     def peek(self, piece: str) -> tuple[bool, list[str]]:
-        """Whether the piece's first unit would replace the last one, and all its units."""
+        """Return whether the piece extends the last unit, and its units, with that one in full."""
         extends = bool(self.open_word and WORD.match(piece))
         return extends, _UNIT.findall(self.open_word + piece if extends else piece)
 

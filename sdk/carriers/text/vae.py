@@ -1,4 +1,4 @@
-"""The sentence VAE as a writer: each sentence is decoded from a fresh latent."""
+"""A variational autoencoder (VAE) as a writer. Each sentence is decoded from a fresh latent."""
 
 from math import log
 from typing import Any
@@ -12,22 +12,18 @@ from stegokit.caching import cached_property
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
-from stegokit.carriers.text.frame import Payload
-from stegokit.carriers.text.greedy import write_greedy
-from stegokit.carriers.text.race_encoder import RaceEncoder
 from stegokit.carriers.text.receiver import read_text
-from stegokit.carriers.text.sampler import TokenSampler, TokenUnits, with_retries
+from stegokit.carriers.text.sampler import Rng, TokenSampler, TokenUnits, with_retries
 from stegokit.carriers.text.units import MARKS, SENTENCE_ENDS, is_portable
-from stegokit.carriers.text.vocabulary import LINE_END, Vocabulary
-from stegokit.carriers.text.wordpiece import WordPiece
+from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE, Vocabulary
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
 from stegokit.media.source import Source
 
 CODERS = ("race", "greedy")
 _MAX_LIKE_LENGTH = 10_000  # characters
-_FUNCTION_WORDS = 100  # the commonest
-_REPETITION_PENALTY = 5
+_FUNCTION_WORDS = 100  # the commonest words, which may repeat freely
+_REPETITION_PENALTY = 5  # subtracted from a logit
 
 
 class VaeSettings(WriterSettings):
@@ -38,6 +34,7 @@ class VaeSettings(WriterSettings):
 
 class VaeCodec(TextCodec):
     spec = text_spec("text", Option("like", "A sentence for text-vae to resemble."))
+    coders = CODERS
 
     def embed(
         self,
@@ -49,32 +46,21 @@ class VaeCodec(TextCodec):
         min_p: float | None = None,
         compress: bool = True,
     ) -> StegoText:
-        """Write sentences that carry `message`, and that lean towards the sentence `like`.
-
-        A higher `min_p` gives plainer sentences, and more of them.
-        """
-        if coder not in CODERS:
-            raise InputError(f"There is no coder {coder!r}: choose from {', '.join(CODERS)}.")
-
-        def write(payload: Payload) -> str:
-            sampler = self.sampler(like=like, min_p=min_p)
-            if coder == "greedy":
-                return write_greedy(sampler, payload)
-            return RaceEncoder(sampler, payload, self.settings.tables).write()
-
-        return self._embed(message, key, compress, write)
+        """As `TextCodec.embed`. The sentences lean towards the subject of the sentence `like`."""
+        return self.embed_from(lambda: self.sampler(like=like, min_p=min_p), message, key, coder, compress)
 
     def _read(self, source: Source, key: Key) -> bytes:
         return read_text(source.text, key, lambda: self.vocabulary)
 
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:
-        """Ordinary text that carries nothing: whole sentences, of at least this many words."""
+        """As `TextCodec.sample`, and `like` is as for `embed`."""
         return with_retries(lambda: self.sampler(like=like, min_p=min_p).sample_text(words))
 
-    def sampler(self, *, like: str | None = None, min_p: float | None = None) -> TokenSampler:
-        """The writer at the start of a text."""
+    def sampler(
+        self, *, like: str | None = None, min_p: float | None = None, rng: Rng = None
+    ) -> TokenSampler:
         latent_mean = None if like is None else self._latent_mean(like)
-        return _VaeSampler(self, latent_mean, self.settings.choose_min_p(min_p))
+        return _VaeSampler(self, latent_mean, self.settings.choose_min_p(min_p), rng)
 
     def input_shape(self, name: str) -> tuple[int, ...]:
         return self.bundle.graph(self.step_graph).inputs[name].min
@@ -85,7 +71,7 @@ class VaeCodec(TextCodec):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.of(self.bundle)
+        return self.bundle.record(VOCABULARY_FILE, Vocabulary)
 
     @cached_property
     def tokens(self) -> TokenUnits:
@@ -93,7 +79,7 @@ class VaeCodec(TextCodec):
 
     @cached_property
     def bias(self) -> Floats:
-        """Added to the logits: bars what the receiver could not read back, and applies the recipe's taste."""
+        """Added to the logits: masks words that are not one unit, and applies `avoid` and `damp`."""
         writable, bias = self.vocabulary.writable, np.full(len(self.vocabulary.words), -np.inf, np.float32)
         for word in writable.keys() - set(self.settings.avoid):
             if is_portable(self.vocabulary.words[writable[word]]):
@@ -104,25 +90,20 @@ class VaeCodec(TextCodec):
     def bias_without_marks(self) -> Floats:
         return np.where([word in MARKS for word in self.vocabulary.words], np.float32(-np.inf), self.bias)
 
-    @cached_property
-    def _splitter(self) -> WordPiece:
-        return WordPiece(self.vocabulary.pieces, cased=self.vocabulary.cased_pieces)
-
     def _latent_mean(self, sentence: str) -> Floats:
-        """The posterior's mean, lengthened: as it stands it is too near the prior's to steer much."""
+        """The posterior mean, scaled to `like_strength`. Unscaled, it is too near zero to steer much."""
         if not isinstance(sentence, str) or not sentence.strip() or len(sentence) > _MAX_LIKE_LENGTH:
-            raise InputError(
-                f"like must be a sentence, as a string of at most {_MAX_LIKE_LENGTH:,} characters."
-            )
-        pieces = self._splitter.encode(sentence, self.bundle.graph("encoder").inputs["pieces"].max[1])
+            raise InputError(f"like must be a string of 1 to {_MAX_LIKE_LENGTH:,} characters.")
+        limit = self.bundle.graph("encoder").inputs["pieces"].max[1]
+        pieces = self.vocabulary.wordpiece.encode(sentence, limit)
         mean = self.engine.run("encoder", {"pieces": np.array([pieces], np.int64)})["latent_mean"]
         latent_mean: Floats = mean * np.float32(self.settings.like_strength / (np.linalg.norm(mean) or 1))
         return latent_mean
 
 
 class _VaeSampler(TokenSampler):
-    def __init__(self, codec: VaeCodec, latent_mean: Floats | None, min_p: float) -> None:
-        super().__init__(codec.tokens, min_p)
+    def __init__(self, codec: VaeCodec, latent_mean: Floats | None, min_p: float, rng: Rng) -> None:
+        super().__init__(codec.tokens, min_p, rng)
         self._codec, self._latent_mean = codec, latent_mean
         self._zero_state = np.zeros(codec.input_shape("hidden"), np.float32)
         self._sentences: list[str] = []
@@ -142,7 +123,7 @@ class _VaeSampler(TokenSampler):
         self._inputs["hidden"], self._inputs["cell"] = outputs["next_hidden"], outputs["next_cell"]
         logits: Floats = outputs["logits"][0] + self._bias
         if self._latent_mean is not None:
-            # A steered sentence would name its topic again and again.
+            # Without a penalty, a steered sentence repeats its topic word.
             logits[[word for word in self._words if word >= _FUNCTION_WORDS]] -= _REPETITION_PENALTY
         return logits
 

@@ -1,4 +1,4 @@
-"""The words that a VAE knows, and how they are set as sentences."""
+"""A VAE's vocabulary, with its tokeniser and detokeniser."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from stegokit.caching import cached_property
 from stegokit.carriers.text.units import normalise, split_units
-from stegokit.runtime.bundle import Bundle
+from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.runtime.manifest import Record
 
 VOCABULARY_FILE = "vocabulary.json"
@@ -34,9 +34,9 @@ class Vocabulary(Record):
     pieces: tuple[str, ...]
     cased_pieces: bool
 
-    @classmethod
-    def of(cls, bundle: Bundle) -> "Vocabulary":
-        return bundle.record(VOCABULARY_FILE, cls)
+    @cached_property
+    def wordpiece(self) -> WordPiece:
+        return WordPiece(self.pieces, cased=self.cased_pieces)
 
     @cached_property
     def writable(self) -> dict[str, int]:

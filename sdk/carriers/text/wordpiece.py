@@ -14,7 +14,7 @@ class WordPiece:
         self._cased = cased
 
     def encode(self, text: str, limit: int) -> list[int]:
-        """At most `limit` ids, with the marks that open and close a sentence."""
+        """At most `limit` ids, including [CLS] and [SEP]."""
         if not self._cased:
             letters = unicodedata.normalize("NFD", text.lower())
             text = "".join(letter for letter in letters if not unicodedata.combining(letter))
