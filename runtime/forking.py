@@ -7,8 +7,8 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import dropwhile
-from types import FrameType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,11 @@ from stegokit.runtime.errors import EngineError
 
 _Owner = TypeVar("_Owner")
 
-_IMPORT_WAIT_SECONDS = 10
+# Python locks a module while importing it, and pydantic takes a lock to build a model on first use.
+_LOCKING_MODULES = ("importlib._bootstrap", "pydantic.")
+_FORK_WAIT_SECONDS = 10
+_one_fork_at_a_time = threading.RLock()
+_until_forked = ExitStack()
 _repairs: WeakKeyDictionary[Any, Callable[[Any], object]] = WeakKeyDictionary()
 _gpu_process: int | None = None
 
@@ -65,27 +69,49 @@ def refuse_inherited_gpu() -> None:
         )
 
 
-def _wait_for_lazy_imports() -> None:
-    """A module that another thread is still importing would stay locked in the child for ever."""
-    deadline, this_thread = time.monotonic() + _IMPORT_WAIT_SECONDS, threading.get_ident()
-    while time.monotonic() < deadline and any(
-        _is_importing_for_us(frame)
-        for thread, frame in sys._current_frames().items()
-        if thread != this_thread
-    ):
+def _before_fork() -> None:
+    """Wait for any first-use work of ours on other threads that holds a lock which we cannot replace."""
+    _until_forked.enter_context(_one_fork_at_a_time)
+    if not any(any(map(_is_ours, stack)) for stack in _other_stacks()):
+        return
+    # Keep the GIL from the last check until the fork, or a thread could start such work in between.
+    _until_forked.callback(sys.setswitchinterval, sys.getswitchinterval())
+    sys.setswitchinterval(0.25)
+    deadline = time.monotonic() + _FORK_WAIT_SECONDS
+    while time.monotonic() < deadline:
         time.sleep(0.002)
+        if not any(map(_holds_foreign_lock, _other_stacks())):
+            return
 
 
-def _is_importing_for_us(innermost: FrameType) -> bool:
-    frames = (frame for frame, _ in traceback.walk_stack(innermost))
-    callers = dropwhile(lambda frame: "importlib._bootstrap" not in frame.f_code.co_filename, frames)
-    return any(str(frame.f_globals.get("__name__")).startswith("stegokit.") for frame in callers)
+def _other_stacks() -> list[list[str]]:
+    """For each other thread, the modules of its stack frames, innermost first."""
+    return [
+        [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(innermost)]
+        for thread, innermost in sys._current_frames().items()
+        if thread != threading.get_ident()
+    ]
 
 
-def _repair_all() -> None:
+def _holds_foreign_lock(stack: list[str]) -> bool:
+    return any(map(_is_ours, dropwhile(lambda module: not module.startswith(_LOCKING_MODULES), stack)))
+
+
+def _is_ours(module: str) -> bool:
+    return module.startswith("stegokit.")
+
+
+def _after_fork_in_parent() -> None:
+    _until_forked.pop_all().close()
+
+
+def _after_fork_in_child() -> None:
+    _after_fork_in_parent()
     for owner, repair in list(_repairs.items()):
         repair(owner)
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(before=_wait_for_lazy_imports, after_in_child=_repair_all)
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
+    )

@@ -98,6 +98,22 @@ PROGRAMS = {
         importing.wait()
         in_child(lambda: stegokit.load("clpstnet", engine="cpu"))
     """,
+    "while pydantic builds a model": """
+        from stegokit.runtime.manifest import Record
+        building, interval = threading.Event(), sys.getswitchinterval()
+        class Slow:
+            def __get_pydantic_core_schema__(source, handler):
+                building.set()
+                time.sleep(0.2)
+                return handler(object)
+        class Settings(Record, extra="ignore"):
+            slow: Slow = None
+        bundle = stegokit.load("glow-terrain", engine="cpu").bundle
+        threading.Thread(target=bundle.settings, args=[Settings]).start()
+        building.wait()
+        in_child(lambda: bundle.settings(Settings))
+        assert sys.getswitchinterval() == interval
+    """,
     "while another thread multiplies matrices": """
         import numpy as np, threadpoolctl
         from stegokit.blas import one_blas_thread
