@@ -79,7 +79,8 @@ class Trainer:
 
     def run(self, path: Path) -> None:
         recipe, first = self.recipe, self.progress.step
-        self._network, *self._prepared = self.accelerator.prepare(self.task, *self.optimisers)
+        # Not the optimisers: Accelerate would update the FP16 loss scale after each, and not once a step.
+        self._network = self.accelerator.prepare(self.task)
         leader = self.accelerator.is_main_process
         history: dict[str, list[torch.Tensor]] = defaultdict(list)
         bar = tqdm(
@@ -120,27 +121,32 @@ class Trainer:
         }
         loss = self._network(batch, step)
         self.accelerator.backward(loss.total)
-        self.accelerator.unscale_gradients()
-        finite = True
-        for optimiser, rates in zip(self._prepared, self._base_rates, strict=True):
+        finite = self._update_weights(step)
+        self._failed_steps = 0 if finite else self._failed_steps + 1
+        if self._failed_steps == _MAX_FAILED_STEPS:
+            raise ModelError(f"Training diverged at step {step}: resume with a lower learning_rate.")
+        return {"loss": loss.total, **loss.metrics}
+
+    def _update_weights(self, step: int) -> bool:
+        """Step each optimiser that has gradients, and say whether they were all finite."""
+        scaler, finite = self.accelerator.scaler, True
+        for optimiser, rates in zip(self.optimisers, self._base_rates, strict=True):
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * self.recipe.rate_factor(step)
             reached = [
                 each for group in optimiser.param_groups for each in group["params"] if each.grad is not None
             ]
             if reached:
-                usable = bool(
-                    torch.nn.utils.clip_grad_norm_(reached, self.recipe.max_gradient_norm).isfinite()
-                )
-                # A loss scaler skips bad steps itself, and must see them to lower its scale.
-                if usable or self.accelerator.scaler is not None:
+                if scaler is not None:
+                    scaler.unscale_(optimiser)
+                if torch.nn.utils.clip_grad_norm_(reached, self.recipe.max_gradient_norm).isfinite():
                     optimiser.step()
-                finite &= usable
+                else:
+                    finite = False
             optimiser.zero_grad()
-        self._failed_steps = 0 if finite else self._failed_steps + 1
-        if self._failed_steps == _MAX_FAILED_STEPS:
-            raise ModelError(f"Training diverged at step {step}: resume with a lower learning_rate.")
-        return {"loss": loss.total, **loss.metrics}
+        if scaler is not None:
+            scaler.update()  # lowers the loss scale if `unscale_` met an overflow
+        return finite
 
     def _checkpoint(self, step: int, path: Path, log: SummaryWriter) -> None:
         # Saved before validation too, which may fail or run out of memory.

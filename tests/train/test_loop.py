@@ -2,9 +2,11 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
+from accelerate import AutocastKwargs
 from accelerate.state import AcceleratorState
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -12,7 +14,8 @@ from stegokit import InputError, ModelError
 from stegokit.registry import model_folder
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.families import RECIPES, load_recipe
-from stegokit.train.loop import train
+from stegokit.train.loop import Trainer, train
+from stegokit.train.lossless.task import ClpstnetTask
 
 
 def recipe(steps, **changes):
@@ -35,7 +38,7 @@ def test_a_failed_validation_loses_no_work(photo_folder, tmp_path, monkeypatch):
     def validate(task):
         raise MemoryError
 
-    monkeypatch.setattr("stegokit.train.clpstnet.Task.validate", validate)
+    monkeypatch.setattr(ClpstnetTask, "validate", validate)
     with pytest.raises(MemoryError):
         train(recipe(2), photo_folder, tmp_path)
     progress = Checkpoint.load(tmp_path).progress
@@ -61,6 +64,35 @@ def test_mixed_precision_trains(photo_folder, tmp_path):
     full = Checkpoint.load(train(recipe(2), photo_folder, tmp_path / "full"))
     assert not all(torch.equal(tensor, full.tensors[name]) for name, tensor in half.tensors.items())
     assert half.progress.validation["bce"] == pytest.approx(full.progress.validation["bce"], rel=0.05)
+
+
+def weights_after_a_step(photo_folder, path, scaler):
+    trainer = Trainer(recipe(1, warmup_steps=0, max_gradient_norm=1e6), photo_folder)
+    # What Accelerate sets up for FP16 on a GPU, but with the arithmetic left at full precision.
+    accelerator = trainer.accelerator
+    accelerator.scaler, accelerator.native_amp = scaler, scaler is not None
+    accelerator.autocast_handler = AutocastKwargs(enabled=False)
+    with patch.object(type(accelerator), "mixed_precision", "fp16" if scaler else "no"):
+        trainer.run(path / "checkpoint.safetensors")
+    return dict(trainer.task.named_parameters())
+
+
+def test_fp16_loss_scaling_changes_no_optimisers_step(photo_folder, tmp_path):
+    """The critic has the second optimiser, and it is SGD, whose step is in proportion to the gradient."""
+    scaled = weights_after_a_step(photo_folder, tmp_path, torch.amp.GradScaler("cpu"))
+    torch.testing.assert_close(scaled, weights_after_a_step(photo_folder, tmp_path, None))
+    untrained = Trainer(recipe(1), photo_folder).task.critic.first.weight
+    assert (scaled["critic.first.weight"] - untrained).abs().max() > 1e-4
+
+
+def test_an_overflow_skips_the_step_and_halves_the_loss_scale_once(photo_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        ClpstnetTask, "contest", lambda task, *_: sum(map(torch.sum, task.parameters())) * 1e38
+    )
+    scaler = torch.amp.GradScaler("cpu", init_scale=1024)
+    weights = weights_after_a_step(photo_folder, tmp_path, scaler)
+    assert scaler.get_scale() == 512
+    torch.testing.assert_close(weights, dict(Trainer(recipe(1), photo_folder).task.named_parameters()))
 
 
 def test_weights_of_another_shape_are_refused(photo_folder, tmp_path):
