@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from stegokit import InputError
 from stegokit.train.clpstnet.blocks import PMCB
-from stegokit.train.clpstnet.losses import bit_scores, structural_similarity
+from stegokit.train.clpstnet.losses import PsnrConstraint, bit_scores, structural_similarity
 from stegokit.train.families import build_task, load_recipe
 from stegokit.train.images import as_batch
+from stegokit.train.lossless.networks import HighPass
 from stegokit.train.rounding import to_8_bits
 
 
@@ -79,3 +82,49 @@ def test_the_curriculum_adds_planes(photo_folder, rng):
     task = build_task(load_recipe("clpstnet", keyed=None, steps=100))
     task.load_data(photo_folder)
     assert [task.batch(step, rng)["bits"].abs().mean((0, 2, 3)).sum() for step in (0, 7, 50)] == [3, 6, 9]
+
+
+@pytest.mark.parametrize(("easiest", "shade"), [("smooth", 10), ("detailed", 200)])
+def test_the_curriculum_starts_with_the_easiest_covers(tmp_path, rng, easiest, shade):
+    (tmp_path / "val").mkdir()
+    for name, level, noise in (("smooth", 10, 1), ("detailed", 200, 40), ("val/other", 100, 1)):
+        Image.fromarray(level + rng.integers(noise, size=(32, 32), dtype=np.uint8)).save(
+            tmp_path / f"{name}.png"
+        )
+    task = build_task(
+        load_recipe("clpstnet-paper", easiest=easiest, clipped_share=0, batch_size=16, steps=100)
+    )
+    task.load_data(tmp_path)
+    first, last = (set(task.batch(step, rng)["cover"].amin((1, 2, 3)).tolist()) for step in (0, 99))
+    assert (first, last) == ({shade}, {10, 200})
+
+
+def test_the_psnr_constraint_settles_on_its_target():
+    """Against a reward for a larger change, as the bit loss is."""
+    constraint, cover, size = PsnrConstraint(40), torch.zeros(1, 1, 1, 1), torch.ones((), requires_grad=True)
+    optimiser = torch.optim.SGD([size], 1.0)
+    for _ in range(600):
+        (constraint(cover, cover + size) + 1 / size).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    assert 20 * np.log10(255 / size.item()) == pytest.approx(40, abs=0.1)
+
+
+def test_batch_statistics_stop_moving_in_the_last_part_of_a_run(photo_folder, rng):
+    task = build_task(load_recipe("clpstnet-paper", steps=100, frozen_norm_share=0.2, crop=16, batch_size=2))
+    task.load_data(photo_folder)
+    for step in (78, 79, 80, 81):
+        task(task.batch(step, rng), step)
+    assert {each.item() for name, each in task.model.named_buffers() if "tracked" in name} == {2}
+
+
+def test_the_high_pass_filter_ignores_brightness_and_keeps_a_step_of_one_level():
+    picture = torch.tensor([200.0, 30, 90]).reshape(1, 3, 1, 1).repeat(1, 1, 9, 9)
+    assert HighPass()(picture).abs().max() < 1e-4
+    picture[0, 0, 4, 4] += 1
+    assert HighPass()(picture).abs().max() > 0.3
+
+
+def test_keyed_inputs_take_no_high_pass_filter():
+    with pytest.raises(InputError, match="leave out either"):
+        load_recipe("clpstnet", high_pass=True)

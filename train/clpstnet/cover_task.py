@@ -8,7 +8,7 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from stegokit.train.clpstnet.critic import XuNet
-from stegokit.train.clpstnet.losses import bit_scores, mse, psnr, structural_similarity
+from stegokit.train.clpstnet.losses import PsnrConstraint, bit_scores, mse, psnr, structural_similarity
 from stegokit.train.clpstnet.recipe import CoverRecipe
 from stegokit.train.images import grid, load_images
 from stegokit.train.task import Loss, Task
@@ -22,6 +22,7 @@ class CoverTask(Task):
         super().__init__(recipe)
         self.model = nn.ModuleDict({"encoder": encoder, "decoder": decoder})
         self.critic = XuNet(channels, high_pass=recipe.critic.high_pass)
+        self.constraint = PsnrConstraint(recipe.loss.target_psnr) if recipe.loss.target_psnr else None
 
     def load_data(self, source: Path) -> None:
         self.photos = load_images(source, min_side=self.recipe.crop)
@@ -43,6 +44,8 @@ class CoverTask(Task):
             + weights.mse * mse(cover, stego).mean() / 127.5**2
             + weights.bce * bce
         )
+        if self.constraint is not None:
+            total = total + self.constraint(cover, stego)
         scores = {"psnr": psnr(cover, stego).mean(), "ssim": ssim, "ms_ssim": ms_ssim}
         return Loss(total, scores | {"bce": bce, "accuracy": accuracy})
 

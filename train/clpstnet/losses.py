@@ -1,11 +1,16 @@
 """Picture quality and bit losses. Pictures are floats from 0 to 255; scores are one a picture."""
 
+import math
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 _WINDOW = 11
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+_FIRST_WEIGHT = 0.06  # low, so that the decoder finds a signal before the encoder is made to hide it
+_WEIGHT_RATE = 0.005  # change of the weight's logarithm in one step, for each dB off target
+_LOG_WEIGHT_RANGE = (-7, 3)
 
 
 def mse(first: Tensor, second: Tensor) -> Tensor:
@@ -33,6 +38,25 @@ def bit_scores(soft: Tensor, bits: Tensor) -> tuple[Tensor, Tensor]:
     used, agreement = bits.abs(), soft.float() * bits
     count = used.sum().clamp(min=1)
     return (functional.softplus(-agreement) * used).sum() / count, (agreement > 0).sum() / count
+
+
+class PsnrConstraint(nn.Module):
+    """A distortion loss whose weight, a Lagrange multiplier, moves until the mean PSNR is `target`."""
+
+    log_weight: Tensor
+
+    def __init__(self, target: float) -> None:
+        super().__init__()
+        self.target = target
+        self.register_buffer("log_weight", torch.tensor(math.log(_FIRST_WEIGHT)))
+
+    def forward(self, cover: Tensor, stego: Tensor) -> Tensor:
+        if self.training:
+            shortfall = (self.target - psnr(cover, stego.detach()).mean()).nan_to_num().clamp(-2, 2)
+            self.log_weight.add_(_WEIGHT_RATE * shortfall).clamp_(*_LOG_WEIGHT_RANGE)
+        # The logarithm lets a hard cover take more distortion, so that its bits are not given up.
+        relative_error = mse(cover, stego) * 10 ** (self.target / 10) / 255**2
+        return self.log_weight.exp() * relative_error.log1p().mean()
 
 
 def _compare(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,6 +17,7 @@ class LossWeights(Record):
     mse: NonNegativeFloat = 0.3  # of pictures scaled from -1 to 1
     bce: NonNegativeFloat = 1.0
     adversarial: NonNegativeFloat = 0.1
+    target_psnr: PositiveFloat | None = None  # dB; adds a distortion term whose weight adapts to hold it
 
 
 class CriticPlan(Record):

@@ -19,6 +19,13 @@ LEVELS = 3
 # Waves over a sample's value: the level that each belongs to, and its offset in quarter turns.
 _WAVES = ((0, 1), (1, 0), (1, 1), (2, 0), (2, 1))
 
+_OPPONENT_COLOURS = ((1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (1.0, -2.0, 1.0))
+_MEAN_WINDOWS = (3, 7)
+# Scales that keep a trunk's inputs and outputs near 1. The first two are in 8-bit levels.
+_USUAL_DETAIL = (16.0, 2.0, 2.0)
+_USUAL_CHANGE = 4
+_USUAL_LLR = 4
+
 
 class PlainEncoder(nn.Module):
     def __init__(self, depth: int, shape: EncoderShape) -> None:
@@ -38,6 +45,51 @@ class PlainDecoder(nn.Module):
     def forward(self, stego: Tensor) -> Tensor:
         soft: Tensor = self.trunk(stego / 127.5 - 1)
         return soft
+
+
+class HighPass(nn.Module):
+    """Luma and two colour differences, each less its local mean, scaled to about 1 in a photograph.
+
+    A change of a few levels is 1% of a picture's range, so on raw samples a network is slow to see it.
+    """
+
+    channels = 3 * len(_MEAN_WINDOWS)
+    basis: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        basis = functional.normalize(torch.tensor(_OPPONENT_COLOURS)) / torch.tensor(_USUAL_DETAIL)[:, None]
+        self.register_buffer("basis", basis[..., None, None], persistent=False)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        with torch.autocast(picture.device.type, enabled=False):  # half precision would lose a level
+            colours = functional.conv2d(picture - 128, self.basis)
+            return torch.cat([colours - _local_mean(colours, side) for side in _MEAN_WINDOWS], 1)
+
+
+class HighPassEncoder(nn.Module):
+    """The paper's inputs, behind a fixed filter. The trunk also sees which samples are about to clip."""
+
+    def __init__(self, depth: int, shape: EncoderShape) -> None:
+        super().__init__()
+        self.high_pass = HighPass()
+        self.trunk = EncoderTrunk(HighPass.channels + 3 + depth, 3, shape)
+
+    def forward(self, cover: Tensor, bits: Tensor) -> Tensor:
+        near_limit = (cover - cover.clamp(_USUAL_CHANGE, 255 - _USUAL_CHANGE)) / _USUAL_CHANGE
+        change = _run(self.trunk, torch.cat([self.high_pass(cover), near_limit, bits], 1)).float()
+        # Clipping with its true gradient teaches the trunk to move black and white areas inwards.
+        return (cover + _USUAL_CHANGE * change).clamp(0, 255)
+
+
+class HighPassDecoder(nn.Module):
+    def __init__(self, depth: int, shape: DecoderShape) -> None:
+        super().__init__()
+        self.high_pass = HighPass()
+        self.trunk = decoder_trunk(HighPass.channels, depth, shape)
+
+    def forward(self, stego: Tensor) -> Tensor:
+        return _USUAL_LLR * _run(self.trunk, self.high_pass(stego))
 
 
 class Waves(nn.Module):
@@ -117,6 +169,19 @@ def _least_changes(excess: Tensor, period: Tensor) -> Tensor:
     """The shortest steps that make `excess` a multiple of `period`. The two differ only in a tie."""
     lower = (period / 2 - excess) % period - period / 2
     return torch.cat([lower, torch.where(lower == -period / 2, -lower, lower)], 1)
+
+
+def _run(trunk: nn.Module, features: Tensor) -> Tensor:
+    """Narrow convolutions train a tenth faster with channels last."""
+    output: Tensor = trunk(
+        features.contiguous(memory_format=torch.channels_last) if trunk.training else features
+    )
+    return output
+
+
+def _local_mean(picture: Tensor, side: int) -> Tensor:
+    rows = functional.avg_pool2d(picture, (1, side), 1, (0, side // 2), count_include_pad=False)
+    return functional.avg_pool2d(rows, (side, 1), 1, (side // 2, 0), count_include_pad=False)
 
 
 def _apart(picture: Tensor) -> Tensor:

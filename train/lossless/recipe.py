@@ -1,6 +1,8 @@
 """Recipes for the lossless models."""
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from stegokit.runtime.manifest import Record
 from stegokit.train.clpstnet.recipe import CoverRecipe
@@ -13,7 +15,7 @@ class KeyedInputs(Record):
 
 
 class Lesson(Record):
-    """One stage of the curriculum. Covers rank from the most detailed, which hide changes best."""
+    """One stage of the curriculum: how many bit planes it fills, and what share of the covers it draws on."""
 
     until: float = Field(gt=0, le=1)  # share of the run
     planes: PositiveInt | None = None
@@ -24,7 +26,17 @@ class ClpstnetRecipe(CoverRecipe):
     depth: int = Field(ge=1, le=9)  # D, the bit planes a pixel
     fill: float | None = Field(None, gt=0, le=9)  # planes that a full message takes, if fewer than all
     keyed: KeyedInputs | None = None  # without it, the paper's inputs
+    high_pass: bool = False  # filter the paper's inputs, so that the networks learn faint changes sooner
     curriculum: tuple[Lesson, ...] = ()
+    easiest: Literal["detailed", "smooth"] = "detailed"  # the covers that the curriculum starts with
+    clipped_share: float = Field(0, ge=0, le=1)  # of crops, overexposed or underexposed until they clip
+    frozen_norm_share: float = Field(0, ge=0, le=1)  # the last part of the run, on fixed batch statistics
+
+    @model_validator(mode="after")
+    def _check_inputs(self) -> "ClpstnetRecipe":
+        if self.keyed and self.high_pass:
+            raise ValueError("high_pass is for the paper's inputs, so leave out either it or keyed")
+        return self
 
     def lesson(self, step: int) -> Lesson:
         return next((each for each in self.curriculum if step < each.until * self.steps), Lesson(until=1))

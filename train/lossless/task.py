@@ -9,7 +9,14 @@ from torch import Tensor, nn
 from stegokit.media.pictures import Pixels
 from stegokit.train.clpstnet.cover_task import CoverTask, comparison
 from stegokit.train.images import random_crops
-from stegokit.train.lossless.networks import KeyedDecoder, KeyedEncoder, PlainDecoder, PlainEncoder
+from stegokit.train.lossless.networks import (
+    HighPassDecoder,
+    HighPassEncoder,
+    KeyedDecoder,
+    KeyedEncoder,
+    PlainDecoder,
+    PlainEncoder,
+)
 from stegokit.train.lossless.recipe import ClpstnetRecipe
 from stegokit.train.rounding import to_8_bits
 from stegokit.train.task import Batch, Loss
@@ -26,21 +33,27 @@ class ClpstnetTask(CoverTask):
         if recipe.keyed:
             encoder = KeyedEncoder(recipe.depth, recipe.encoder, recipe.keyed.encoder_head)
             decoder = KeyedDecoder(recipe.depth, recipe.decoder, recipe.keyed.decoder_head)
+        elif recipe.high_pass:
+            encoder = HighPassEncoder(recipe.depth, recipe.encoder)
+            decoder = HighPassDecoder(recipe.depth, recipe.decoder)
         else:
-            encoder, decoder = (
-                PlainEncoder(recipe.depth, recipe.encoder),
-                PlainDecoder(recipe.depth, recipe.decoder),
-            )
+            encoder = PlainEncoder(recipe.depth, recipe.encoder)
+            decoder = PlainDecoder(recipe.depth, recipe.decoder)
         super().__init__(recipe, encoder, decoder, channels=3)
 
     def load_data(self, source: Path) -> None:
         super().load_data(source)
-        self._easiest_first = sorted(self.photos.train, key=_detail, reverse=True)
+        self._easiest_first = sorted(
+            self.photos.train, key=_detail, reverse=self.recipe.easiest == "detailed"
+        )
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         recipe, lesson = self.recipe, self.recipe.lesson(step)
         photos = self._easiest_first[: max(1, round(lesson.easiest_share * len(self._easiest_first)))]
         cover = random_crops(photos, recipe.batch_size, recipe.crop, rng)
+        if recipe.clipped_share:
+            chosen = rng.random(len(cover)) < recipe.clipped_share
+            cover[chosen] = _clipped(cover[chosen], rng)
         planes = np.full(len(cover), min(lesson.planes or recipe.depth, recipe.depth), float)
         if recipe.keyed:
             # As in use: messages of every length, and the scattered samples that short ones go in.
@@ -59,6 +72,12 @@ class ClpstnetTask(CoverTask):
         return batch
 
     def forward(self, batch: Batch, step: int) -> Loss:
+        share = self.recipe.frozen_norm_share
+        if share and step >= (1 - share) * self.recipe.steps:
+            # A few crops' statistics are noisy, so the weights settle on those that inference uses.
+            for module in self.model.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
         stego, loss = self._round_trip(batch)
         loss.total = loss.total + self.contest(batch["cover"], stego, step)
         return loss
@@ -90,6 +109,13 @@ class ClpstnetTask(CoverTask):
         loss.metrics["guide"] = (proposals - least).square().mean()
         loss.total = loss.total + self.recipe.keyed.guide * loss.metrics["guide"]
         return stego, loss
+
+
+def _clipped(covers: Tensor, rng: np.random.Generator) -> Tensor:
+    """Crops pushed to black, white or a saturated colour, which photographs alone show too seldom."""
+    shift = rng.integers(-255, 256, (len(covers), 3, 1, 1))
+    shift = np.where(rng.random((len(covers), 1, 1, 1)) < 0.6, shift[:, :1], shift)
+    return (covers + torch.from_numpy(shift)).clamp(0, 255)
 
 
 def _detail(photo: Pixels) -> float:
