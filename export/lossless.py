@@ -42,6 +42,7 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
         multiple=recipe.multiple,
         tile=_TILE + -_TILE % recipe.multiple,
         code_rate=None,
+        tiled=recipe.high_pass,
     )
     bundle = write_bundle(folder, identity_of(checkpoint), _graphs(task), task.model, settings)
     covers = [

@@ -27,12 +27,13 @@ encoder.stages = [{ width = 5, dilations = [2, 3] }]
 # Between them, they have the paper's inputs and every kind of layer that it has.
 KEYED = "depth = 4\nkeyed = {}\nencoder.dense_layers = 1\nencoder.growth = 4\nencoder.head = [8]"
 PLAIN = "depth = 1\nloss = { ssim = 0, ms_ssim = 0, adversarial = 0 }"
+HIGH_PASS = "depth = 2\nhigh_pass = true\nloss = { target_psnr = 38 }"
 
 
 @pytest.mark.parametrize(
     ("inputs", "least_bpp"),
-    [(KEYED, 2), (PLAIN, 0.3)],
-    ids=["keyed", "plain"],
+    [(KEYED, 2), (PLAIN, 0.3), (HIGH_PASS, 1)],
+    ids=["keyed", "plain", "high-pass"],
 )
 def test_a_tiny_model_is_trained_exported_and_recovers_a_message(
     photo_folder, tmp_path, key, photo, rng, seeded_nonces, inputs, least_bpp
@@ -45,6 +46,7 @@ def test_a_tiny_model_is_trained_exported_and_recovers_a_message(
     assert 8 * codec.capacity(cover) > least_bpp * 131 * 157
     for message in (b"short", rng.bytes(codec.capacity(cover))):
         assert codec.extract(codec.embed(message, key, cover).to_bytes(), key) == message
+    assert codec.settings.tiled == (inputs == HIGH_PASS)  # other bundles keep the released layout
     assert "bits a pixel" in (tmp_path / "bundle/README.md").read_text()
     for spec in codec.bundle.manifest.graphs.values():
         for port in onnx.load(codec.bundle.path(spec.file), load_external_data=False).graph.input:

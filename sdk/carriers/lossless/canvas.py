@@ -32,6 +32,17 @@ class ClpstnetSettings(Record):
     multiple: int = Field(ge=1, le=256)  # a tile is padded to a multiple of this height and width
     tile: int = Field(ge=16, le=1024)
     code_rate: float | None = Field(ge=MIN_RATE, le=MAX_RATE)  # None: too weak to carry anything
+    tiled: bool = False  # the layout of tiles.py, under its own header label, in place of pages
+
+    @property
+    def label(self) -> str:
+        """Goes into key derivation, so that one layout's header is never taken for the other's."""
+        return "clpstnet-paper" if self.tiled else "clpstnet"
+
+    def usable_rate(self) -> float:
+        if self.code_rate is None:
+            raise ModelError("This model recovered no message when it was exported: train it for longer.")
+        return self.code_rate
 
 
 class Page(NamedTuple):
@@ -44,9 +55,7 @@ class Pagination:
     """Cuts a picture's visible samples into bands of whole tiles."""
 
     def __init__(self, settings: ClpstnetSettings, samples: int, width: int) -> None:
-        if settings.code_rate is None:
-            raise ModelError("This model recovered no message when it was exported: train it for longer.")
-        self.settings, self.rate, self.samples = settings, settings.code_rate, samples
+        self.settings, self.rate, self.samples = settings, settings.usable_rate(), samples
         # A strip a few pixels across would waste the networks' work on padding.
         self.width = width if 16 <= width <= samples // 48 else max(1, math.isqrt(samples // 3))
         band = settings.tile * self.width

@@ -15,6 +15,8 @@ from stegokit.carriers.lossless.samples import (
     with_samples,
 )
 from stegokit.carriers.lossless.sparse import SparseBody
+from stegokit.carriers.lossless.tiled_body import TiledBody
+from stegokit.carriers.lossless.tiles import Tiling
 from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.compression import Payload
@@ -25,7 +27,6 @@ from stegokit.media.formats import LOSSLESS_FORMATS, Output
 from stegokit.media.pictures import Picture
 from stegokit.media.source import Source
 
-_CARRIER = "clpstnet"
 _ATTEMPTS = 6
 _ATTEMPTS_UNPADDED = 3
 # Subtracted from each LLR during the self-check. Engines differ by less than the narrow margin. Export
@@ -61,9 +62,10 @@ class LosslessCodec(CoverCodec):
         payload = request.payload(room)
         for attempt in range(1, _ATTEMPTS + 1):
             # A briefly trained decoder can read some lengths worse than the full one, which export checked.
-            sent = _padded(payload, room) if attempt > _ATTEMPTS_UNPADDED else payload
-            samples, frame = visible_samples(picture).copy(), Frame.fresh(key, _CARRIER, sent)
-            body = self._body(frame, picture, pagination)
+            pads = attempt > _ATTEMPTS_UNPADDED and not self.settings.tiled
+            sent = _padded(payload, room) if pads else payload
+            samples, frame = visible_samples(picture).copy(), Frame.fresh(key, self.settings.label, sent)
+            body = self._body(frame, picture, pagination, attempt)
             body.write(frame.seal(sent), samples)
             with suppress(NoMessageError):
                 found = frame.unseal(
@@ -74,9 +76,10 @@ class LosslessCodec(CoverCodec):
                 if found == request.message and read_header(samples) == frame.header:
                     diagnostics = Diagnostics(
                         attempt,
-                        used_networks=isinstance(body, DenseBody),
+                        used_networks=not isinstance(body, SparseBody),
                         fill=len(payload.data) / max(1, room),
-                        raw_accuracy=body.raw_accuracy if isinstance(body, DenseBody) else 1.0,
+                        raw_accuracy=1.0 if isinstance(body, SparseBody) else body.raw_accuracy,
+                        caution=body.caution if isinstance(body, TiledBody) else "",
                     )
                     return StegoImage(with_samples(cover, samples), self.name, request.output, diagnostics)
         raise CapacityError(
@@ -94,13 +97,21 @@ class LosslessCodec(CoverCodec):
 
     def _extract(self, picture: Picture, key: Key) -> bytes:
         samples, pagination = visible_samples(picture), self._pagination(picture)
-        frame = Frame.read(key, _CARRIER, read_header(samples), pagination.room(self.settings.depth))
+        frame = Frame.read(
+            key, self.settings.label, read_header(samples), pagination.room(self.settings.depth)
+        )
         return frame.unseal(self._body(frame, picture, pagination).read(samples))
 
-    def _pagination(self, picture: Picture) -> Pagination:
+    def _pagination(self, picture: Picture) -> Pagination | Tiling:
+        if self.settings.tiled:
+            return Tiling(self.settings, picture)
         return Pagination(self.settings, count_samples(picture), picture.size[0])
 
-    def _body(self, frame: Frame, picture: Picture, pagination: Pagination) -> DenseBody | SparseBody:
+    def _body(
+        self, frame: Frame, picture: Picture, pagination: Pagination | Tiling, attempt: int = 1
+    ) -> DenseBody | SparseBody | TiledBody:
+        if isinstance(pagination, Tiling):
+            return TiledBody(frame, pagination, self.engine, self.threads, attempt)
         if self.settings.keyed and SparseBody.suits(frame, pagination.samples):
             return SparseBody(frame, picture, self.threads)
         return DenseBody(frame, pagination, self.engine, self.threads)
