@@ -28,12 +28,45 @@ def test_the_paper_preset_is_about_the_published_size():
     assert sizes == pytest.approx([21.3e6, 1.0e6], rel=0.07)
 
 
-def test_the_paper_presets_loss_reaches_every_weight(photo_folder, rng):
-    task = build_task(load_recipe("paper", crop=16, batch_size=2))
+def unreached(module):
+    """The parameters whose gradient is missing, all zeros or not finite."""
+    return [
+        name
+        for name, each in module.named_parameters()
+        if each.grad is None or not each.grad.any() or not each.grad.isfinite().all()
+    ]
+
+
+def task_and_batch(name, photo_folder, rng, **changes):
+    torch.manual_seed(0)
+    task = build_task(load_recipe(name, batch_size=4, **changes))
     task.load_data(photo_folder)
-    task(task.batch(0, rng), 0).total.backward()
-    assert all(each.grad.isfinite().all() for each in task.parameters())
-    assert all(each.grad.any() for each in task.model["decoder"].parameters() if each.ndim == 4)
+    return task, task.batch(0, rng)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param("paper", marks=pytest.mark.slow), "clpstnet-paper", "clpstnet-robust"]
+)
+def test_the_loss_reaches_every_weight(photo_folder, rng, name):
+    task, batch = task_and_batch(name, photo_folder, rng, crop=16)
+    task(batch, 0).total.backward()
+    assert unreached(task.model) == []
+
+
+def test_the_bit_loss_alone_reaches_the_encoder_through_the_rounding(photo_folder, rng):
+    task, batch = task_and_batch("clpstnet-paper", photo_folder, rng, crop=16)
+    task(batch, 0).metrics["bce"].backward()
+    assert unreached(task.model) == []
+
+
+def test_the_critic_pushes_the_stego_and_learns_only_from_its_own_loss(photo_folder, rng):
+    task, batch = task_and_batch("clpstnet-paper", photo_folder, rng)
+    stego = (batch["cover"] + batch["bits"]).requires_grad_()
+    task.adversarial_loss(batch["cover"], stego, step=1).backward()
+    assert stego.grad.any()
+    assert all(each.grad is None for each in task.critic.parameters())
+    task.adversarial_loss(batch["cover"], stego, step=10).backward()
+    assert unreached(task.critic) == []
 
 
 def test_ssim_matches_its_definition(photo, rng):
@@ -67,15 +100,11 @@ def test_rounding_is_real_and_passes_gradients():
 
 @pytest.mark.parametrize("keyed", [{}, None])
 @pytest.mark.parametrize("depth", range(1, 7))
-def test_every_depth_trains_both_networks_and_the_critic_in_its_turn(photo_folder, rng, depth, keyed):
-    task = build_task(load_recipe("clpstnet", depth=depth, keyed=keyed, curriculum=[], batch_size=2))
-    task.load_data(photo_folder)
-    batch = task.batch(0, rng)
+def test_every_depth_trains_both_networks(photo_folder, rng, depth, keyed):
+    task, batch = task_and_batch("clpstnet", photo_folder, rng, depth=depth, keyed=keyed, curriculum=[])
     assert batch["bits"].shape[1] == depth
-    for step in (1, 10):
-        task(batch, step).total.backward()
-        assert all(each.grad.isfinite().all() for each in task.model.parameters())
-        assert all((each.grad is not None) == (step == 10) for each in task.critic.parameters())
+    task(batch, 1).total.backward()
+    assert unreached(task.model) == []
 
 
 def test_the_curriculum_adds_planes(photo_folder, rng):

@@ -26,7 +26,9 @@ def recipe(steps, **changes):
 
 def test_a_resumed_run_equals_an_unbroken_one(photo_folder, tmp_path):
     whole = Checkpoint.load(train(recipe(12), photo_folder, tmp_path / "whole"))
-    train(recipe(5), photo_folder, tmp_path / "broken")
+    stopped = Checkpoint.load(train(recipe(5), photo_folder, tmp_path / "broken"))
+    weights = [name for name in whole.tensors if name.startswith("task.") and name.endswith("weight")]
+    assert not any(torch.equal(whole.tensors[name], stopped.tensors[name]) for name in weights)
     with pytest.raises(InputError, match="--resume"):
         train(recipe(12), photo_folder, tmp_path / "broken")
     resumed = Checkpoint.load(train(recipe(12), photo_folder, tmp_path / "broken", resume=True))
@@ -87,7 +89,7 @@ def test_fp16_loss_scaling_changes_no_optimisers_step(photo_folder, tmp_path):
 
 def test_an_overflow_skips_the_step_and_halves_the_loss_scale_once(photo_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        ClpstnetTask, "contest", lambda task, *_: sum(map(torch.sum, task.parameters())) * 1e38
+        ClpstnetTask, "adversarial_loss", lambda task, *_: sum(map(torch.sum, task.parameters())) * 1e38
     )
     scaler = torch.amp.GradScaler("cpu", init_scale=1024)
     weights = weights_after_a_step(photo_folder, tmp_path, scaler)
