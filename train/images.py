@@ -76,7 +76,7 @@ def read_images(
 def scan_images(
     source: Path, *, min_side: int = 1, exclude: Collection[str] = ()
 ) -> Iterator[Found | Skipped]:
-    """What became of every file outside the folders named in `exclude`, in order of name."""
+    """Each file outside the folders named in `exclude`, decoded or skipped, in order of name."""
     excluded = {"__macosx", *(folder.lower() for folder in exclude)}
     suffixes = {".heic", ".heif", *Image.registered_extensions()}
     for name, file in _files(source):

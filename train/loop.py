@@ -81,14 +81,14 @@ class Trainer:
         recipe, first = self.recipe, self.progress.step
         # Not the optimisers: Accelerate would update the FP16 loss scale after each, and not once a step.
         self._network = self.accelerator.prepare(self.task)
-        leader = self.accelerator.is_main_process
+        is_main = self.accelerator.is_main_process
         history: dict[str, list[torch.Tensor]] = defaultdict(list)
         bar = tqdm(
             range(first, recipe.steps),
             recipe.name,
             recipe.steps,
             initial=first,
-            disable=not leader,
+            disable=not is_main,
             mininterval=1,
         )
         with bar, SummaryWriter(path.parent / "logs", purge_step=first + 1) as log:
@@ -100,9 +100,9 @@ class Trainer:
                     means = {name: torch.stack(values).mean().item() for name, values in history.items()}
                     history.clear()
                     bar.set_postfix(means, refresh=False)
-                    for name, mean in means.items() if leader else ():
+                    for name, mean in means.items() if is_main else ():
                         log.add_scalar(f"train/{name}", mean, done)
-                if leader and (done % recipe.checkpoint_every == 0 or done == recipe.steps):
+                if is_main and (done % recipe.checkpoint_every == 0 or done == recipe.steps):
                     self._checkpoint(done, path, log)
                     scores = ", ".join(
                         f"{name} {score:.5g}" for name, score in self.progress.validation.items()
@@ -133,13 +133,13 @@ class Trainer:
         for optimiser, rates in zip(self.optimisers, self._base_rates, strict=True):
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * self.recipe.rate_factor(step)
-            reached = [
+            with_gradients = [
                 each for group in optimiser.param_groups for each in group["params"] if each.grad is not None
             ]
-            if reached:
+            if with_gradients:
                 if scaler is not None:
                     scaler.unscale_(optimiser)
-                if torch.nn.utils.clip_grad_norm_(reached, self.recipe.max_gradient_norm).isfinite():
+                if torch.nn.utils.clip_grad_norm_(with_gradients, self.recipe.max_gradient_norm).isfinite():
                     optimiser.step()
                 else:
                     finite = False

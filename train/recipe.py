@@ -1,4 +1,4 @@
-"""What every training recipe says, whatever the model."""
+"""The fields that every training recipe has."""
 
 from typing import Literal
 

@@ -14,5 +14,5 @@ def to_8_bits(picture: Tensor) -> Tensor:
 
 
 def round_half_up(picture: Tensor) -> Tensor:
-    """For graphs that draw pixels: a level owns the values from half below it to just short of half above."""
+    """For exported graphs: ties round up, where `torch.round` would take the even level."""
     return (picture + 0.5).clamp(0, 255).floor()

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 def detail(picture: Tensor) -> Tensor:
-    """Each sample against its neighbours, at a scale where small changes matter."""
+    """A high-pass filter: each sample less its 3x3 mean, squashed so that edges saturate."""
     return torch.tanh((picture - functional.avg_pool2d(picture, 3, 1, 1)) / 8)
 
 
@@ -16,7 +16,7 @@ def conv_unit(inputs: int, outputs: int, kernel: int, *, dilation: int = 1, stri
 
 
 class PMCB(nn.Module):
-    """Progressive multi-scale convolution block: five branches of growing reach, plus a 1x1 shortcut."""
+    """Progressive multi-scale convolution block: five ever wider receptive fields, plus a 1x1 shortcut."""
 
     def __init__(self, inputs: int, outputs: int, dilations: tuple[int, int]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What training shares between the presets: photographs, the paper's loss and the critic."""
+"""The training that all CLPSTNet models share: photographs, the paper's loss and the critic."""
 
 from pathlib import Path
 
@@ -33,11 +33,11 @@ class CoverTask(Task):
             torch.optim.SGD(self.critic.parameters(), self.recipe.critic.learning_rate, momentum=0.9),
         ]
 
-    def score(self, cover: Tensor, stego: Tensor, soft: Tensor, bits: Tensor) -> Loss:
-        """The paper's loss, but for its adversarial term."""
+    def score(self, cover: Tensor, stego: Tensor, llrs: Tensor, bits: Tensor) -> Loss:
+        """The paper's loss without its adversarial term."""
         weights = self.recipe.loss
         ssim, ms_ssim = (each.mean() for each in structural_similarity(cover, stego))
-        bce, accuracy = bit_scores(soft, bits)
+        bce, accuracy = bit_scores(llrs, bits)
         total = (
             weights.ssim * (1 - ssim)
             + weights.ms_ssim * (1 - ms_ssim)
@@ -49,18 +49,20 @@ class CoverTask(Task):
         scores = {"psnr": psnr(cover, stego).mean(), "ssim": ssim, "ms_ssim": ms_ssim}
         return Loss(total, scores | {"bce": bce, "accuracy": accuracy})
 
-    def contest(self, cover: Tensor, stego: Tensor, step: int) -> Tensor:
-        """The encoder's loss against the critic and, when its turn comes, the critic's own."""
+    def adversarial_loss(self, cover: Tensor, stego: Tensor, step: int) -> Tensor:
+        """The encoder's loss against the critic, plus the critic's own loss every `critic.every` steps."""
         if not self.recipe.loss.adversarial:
             return cover.new_zeros(())
         # Covers and stegos go in one batch, or batch normalisation would erase their difference.
         pictures = torch.cat([cover, stego])
         frozen = {name: parameter.detach() for name, parameter in self.critic.named_parameters()}
-        odds = functional_call(self.critic, frozen, pictures)[len(cover) :]
-        total = self.recipe.loss.adversarial * functional.softplus(odds).mean()
+        logits = functional_call(self.critic, frozen, pictures)[len(cover) :]
+        total = self.recipe.loss.adversarial * functional.softplus(logits).mean()
         if step % self.recipe.critic.every == 0:
-            cover_odds, stego_odds = self.critic(pictures.detach()).chunk(2)
-            total = total + (functional.softplus(cover_odds) + functional.softplus(-stego_odds)).mean() / 2
+            cover_logits, stego_logits = self.critic(pictures.detach()).chunk(2)
+            total = (
+                total + (functional.softplus(cover_logits) + functional.softplus(-stego_logits)).mean() / 2
+            )
         return total
 
 

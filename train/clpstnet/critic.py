@@ -35,12 +35,14 @@ class XuNet(nn.Module):
             convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
             layers += [nn.AvgPool2d(5, 2, 2), convolution, nn.BatchNorm2d(outputs), activation]
         self.layers = nn.Sequential(*layers)
-        self.verdict = nn.Linear(_WIDTHS[-1] * sum(side**2 for side in _PYRAMID), 1)
+        self.verdict = nn.Linear(
+            _WIDTHS[-1] * sum(side**2 for side in _PYRAMID), 1
+        )  # checkpoints store this name
 
     def forward(self, picture: Tensor) -> Tensor:
         if self.high_pass:
             picture = functional.conv2d(picture, self.kernel, groups=len(self.kernel))
         features = self.layers(self.first(picture).abs())
         pooled = [functional.adaptive_avg_pool2d(features, side).flatten(1) for side in _PYRAMID]
-        odds: Tensor = self.verdict(torch.cat(pooled, 1))
-        return odds[:, 0]
+        logits: Tensor = self.verdict(torch.cat(pooled, 1))
+        return logits[:, 0]

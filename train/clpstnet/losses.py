@@ -1,4 +1,4 @@
-"""Picture quality and bit losses. Pictures are floats from 0 to 255; scores are one a picture."""
+"""Picture quality and bit losses. Pictures are floats from 0 to 255; each picture gets its own score."""
 
 import math
 
@@ -26,16 +26,16 @@ def structural_similarity(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor
     scales: list[tuple[Tensor, Tensor]] = []
     with torch.autocast(first.device.type, enabled=False):  # variances vanish at half precision
         while len(scales) < len(_SCALE_WEIGHTS) and min(first.shape[2:]) >= _WINDOW:
-            scales.append(_compare(first.float(), second.float()))
+            scales.append(_ssim_terms(first.float(), second.float()))
             first, second = functional.avg_pool2d(first, 2), functional.avg_pool2d(second, 2)
     weights = first.new_tensor(_SCALE_WEIGHTS[: len(scales)])
     factors = torch.stack([*(contrast for _, contrast in scales[:-1]), scales[-1][0]], -1).clamp(min=1e-6)
     return scales[0][0].mean(1), (factors ** (weights / weights.sum())).prod(-1).mean(1)
 
 
-def bit_scores(soft: Tensor, bits: Tensor) -> tuple[Tensor, Tensor]:
+def bit_scores(llrs: Tensor, bits: Tensor) -> tuple[Tensor, Tensor]:
     """Binary cross-entropy and accuracy over the places that hold a bit."""
-    used, agreement = bits.abs(), soft.float() * bits
+    used, agreement = bits.abs(), llrs.float() * bits
     count = used.sum().clamp(min=1)
     return (functional.softplus(-agreement) * used).sum() / count, (agreement > 0).sum() / count
 
@@ -59,11 +59,11 @@ class PsnrConstraint(nn.Module):
         return self.log_weight.exp() * relative_error.log1p().mean()
 
 
-def _compare(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+def _ssim_terms(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's mean SSIM, and its mean contrast-structure term."""
     first, second = first - 128, second - 128
     moments = torch.stack([first, second, first.square() + second.square(), (first - second).square()])
-    mean_1, mean_2, squares, gap_squares = _window(first, 2) @ moments @ _window(first, 3).T
+    mean_1, mean_2, squares, gap_squares = _gaussian_matrix(first, 2) @ moments @ _gaussian_matrix(first, 3).T
     mean_gap = (mean_1 - mean_2).square()
     contrast = 1 - (gap_squares - mean_gap) / (
         squares - mean_1.square() - mean_2.square() + (0.03 * 255) ** 2
@@ -72,7 +72,7 @@ def _compare(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     return (luminance * contrast).mean((2, 3)), contrast.mean((2, 3))
 
 
-def _window(picture: Tensor, axis: int) -> Tensor:
+def _gaussian_matrix(picture: Tensor, axis: int) -> Tensor:
     """The Gaussian window along one axis, as a matrix: far faster than a depthwise convolution."""
     places = torch.arange(picture.shape[axis], device=picture.device)
     distance = places - places[_WINDOW // 2 : -(_WINDOW // 2), None]

@@ -20,20 +20,18 @@ class LossWeights(Record):
     target_psnr: PositiveFloat | None = None  # dB; adds a distortion term whose weight adapts to hold it
 
 
-class CriticPlan(Record):
-    every: PositiveInt = 10
+class CriticSettings(Record):
+    every: PositiveInt = 10  # steps between the critic's updates
     learning_rate: PositiveFloat = 1e-3
     high_pass: bool = False
 
 
 class CoverRecipe(Recipe):
-    """What the presets share."""
-
     crop: int = Field(ge=16)
     encoder: EncoderShape
     decoder: DecoderShape
     loss: LossWeights = LossWeights()
-    critic: CriticPlan = CriticPlan()
+    critic: CriticSettings = CriticSettings()
 
     @property
     def multiple(self) -> int:

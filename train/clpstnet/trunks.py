@@ -1,6 +1,6 @@
-"""The encoder's and the decoder's convolutional trunks, at whatever widths a preset gives them.
+"""The encoder's and the decoder's convolutional trunks, at the widths that a recipe gives.
 
-With `fold` above 1 a trunk works on squares of that many pixels a side, stacked as channels.
+`fold` is a space-to-depth factor: squares of that many pixels a side are stacked as channels.
 """
 
 from itertools import pairwise
@@ -40,7 +40,7 @@ class DecoderShape(Record):
 
 
 class EncoderTrunk(nn.Module):
-    """A residual stem, stages that halve the picture, their mirror images with skips, and a head."""
+    """A U-Net: a residual stem, downsampling stages, upsampling with skip connections, and a head."""
 
     def __init__(self, inputs: int, outputs: int, shape: EncoderShape) -> None:
         super().__init__()
@@ -97,7 +97,7 @@ def _fold(fold: int) -> nn.Module:
 
 def _output(inputs: int, outputs: int, fold: int) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs * fold**2, 3, padding=1)
-    # A trunk starts out close to doing nothing.
+    # Small initial weights keep the first outputs near zero.
     with torch.no_grad():
         for parameter in convolution.parameters():
             parameter.mul_(0.1)

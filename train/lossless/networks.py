@@ -1,4 +1,4 @@
-"""Encoders and decoders: with the paper's inputs, and with the keyed inputs of the compact preset.
+"""Encoders and decoders: for the paper's inputs, raw or high-pass filtered, and for keyed inputs.
 
 Pictures are floats from 0 to 255. In a bit plane +1 is a zero bit, -1 a one bit and 0 no bit, and a
 decoder returns ln(P(0) / P(1)). Keyed plane `d` belongs to colour `d % 3`, at level `d // 3`.
@@ -16,8 +16,8 @@ from stegokit.train.clpstnet.trunks import DecoderShape, EncoderShape, EncoderTr
 from stegokit.train.rounding import straight_through
 
 LEVELS = 3
-# Waves over a sample's value: the level that each belongs to, and its offset in quarter turns.
-_WAVES = ((0, 1), (1, 0), (1, 1), (2, 0), (2, 1))
+# For each sine of a sample's value: its level, and its phase in quarter turns.
+_SINES = ((0, 1), (1, 0), (1, 1), (2, 0), (2, 1))
 
 _OPPONENT_COLOURS = ((1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (1.0, -2.0, 1.0))
 _MEAN_WINDOWS = (3, 7)
@@ -43,8 +43,8 @@ class PlainDecoder(nn.Module):
         self.trunk = decoder_trunk(3, depth, shape)
 
     def forward(self, stego: Tensor) -> Tensor:
-        soft: Tensor = self.trunk(stego / 127.5 - 1)
-        return soft
+        llrs: Tensor = self.trunk(stego / 127.5 - 1)
+        return llrs
 
 
 class HighPass(nn.Module):
@@ -92,35 +92,35 @@ class HighPassDecoder(nn.Module):
         return _USUAL_LLR * _run(self.trunk, self.high_pass(stego))
 
 
-class Waves(nn.Module):
-    """Sines of a sample's value with periods 2, 4 and 8. Each colour becomes a picture of its own."""
+class SineFeatures(nn.Module):
+    """Sines of a sample's value with periods 2, 4 and 8. Colours move to the batch axis."""
 
     frequency: Tensor
     offset: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        level, quarters = torch.tensor(_WAVES).T.reshape(2, 1, -1, 1, 1)
+        level, quarters = torch.tensor(_SINES).T.reshape(2, 1, -1, 1, 1)
         self.register_buffer("frequency", math.pi / 2.0**level, persistent=False)
         self.register_buffer("offset", math.pi / 2 * quarters, persistent=False)
 
     def forward(self, value: Tensor) -> Tensor:
         # Wrapping first keeps the angle small enough for half precision.
         wrapped = value - 8 * torch.floor(value / 8)
-        return torch.sin(_apart(wrapped) * self.frequency + self.offset)
+        return torch.sin(_colours_to_batch(wrapped) * self.frequency + self.offset)
 
 
 class KeyedEncoder(nn.Module):
-    """A small head proposes two values for each sample, and the trunk weighs the keyed choice between them.
+    """A per-sample head proposes a lower and an upper value, and the trunk gives the upper's probability.
 
-    The choice is a hard one, since a blend of two values that carry the bits would carry nothing.
+    The key then samples one of the two: a blend of them would not carry the bits.
     """
 
     def __init__(self, depth: int, shape: EncoderShape, head: tuple[int, ...]) -> None:
         super().__init__()
         self.depth = depth
-        self.waves = Waves()
-        self.head = _pointwise(len(_WAVES) + LEVELS, *head, 2)
+        self.sines = SineFeatures()
+        self.head = _pointwise(len(_SINES) + LEVELS, *head, 2)
         self.trunk = EncoderTrunk(3, 3, shape)
 
     def forward(self, cover: Tensor, bits: Tensor, key: Tensor) -> Tensor:
@@ -136,32 +136,36 @@ class KeyedEncoder(nn.Module):
         excess = (
             start + key - (torch.relu(-levels[0]) + 2 * torch.relu(-levels[1]) + 4 * torch.relu(-levels[2]))
         )
-        masks = [_apart(mask) for mask in used]
-        waves = self.waves(excess) * torch.cat([masks[level] for level, _ in _WAVES], 1)
-        proposals = self.head(torch.cat([waves, *masks], 1)).float()
+        masks = [_colours_to_batch(mask) for mask in used]
+        sines = self.sines(excess) * torch.cat([masks[level] for level, _ in _SINES], 1)
+        proposals = self.head(torch.cat([sines, *masks], 1)).float()
         lower, upper = (each.reshape(cover.shape) for each in proposals.split(1, 1))
 
-        chance = torch.sigmoid(self.trunk(detail(cover)).float())
-        draw = (torch.floor(key / 8) + 0.5) / 32  # the part of the key byte that the waves do not see
-        rise = ((draw < chance) | (start <= headroom)) & (start < 255 - headroom)
-        choice = straight_through(chance, rise.float()) if self.training else rise.float()
+        p_rise = torch.sigmoid(self.trunk(detail(cover)).float())
+        draw = (torch.floor(key / 8) + 0.5) / 32  # the part of the key byte that the sines do not see
+        rise = ((draw < p_rise) | (start <= headroom)) & (start < 255 - headroom)
+        choice = straight_through(p_rise, rise.float()) if self.training else rise.float()
         stego = start + used[0] * (lower + choice * (upper - lower))
-        return stego, proposals, _least_changes(_apart(excess), 2 ** (masks[0] + masks[1] + masks[2]))
+        return (
+            stego,
+            proposals,
+            _least_changes(_colours_to_batch(excess), 2 ** (masks[0] + masks[1] + masks[2])),
+        )
 
 
 class KeyedDecoder(nn.Module):
     def __init__(self, depth: int, shape: DecoderShape, head: tuple[int, ...]) -> None:
         super().__init__()
         self.depth = depth
-        self.waves = Waves()
+        self.sines = SineFeatures()
         self.trunk = decoder_trunk(3, 3, shape)
-        self.head = _pointwise(len(_WAVES) + 1, *head, LEVELS)
+        self.head = _pointwise(len(_SINES) + 1, *head, LEVELS)
 
     def forward(self, stego: Tensor, key: Tensor) -> Tensor:
-        context = _apart(torch.tanh(self.trunk(detail(stego))))
-        soft: Tensor = self.head(torch.cat([self.waves(stego + key), context], 1))
+        context = _colours_to_batch(torch.tanh(self.trunk(detail(stego))))
+        llrs: Tensor = self.head(torch.cat([self.sines(stego + key), context], 1))
         batch, _, height, width = stego.shape
-        by_level = soft.reshape(batch, 3, LEVELS, height, width).transpose(1, 2)
+        by_level = llrs.reshape(batch, 3, LEVELS, height, width).transpose(1, 2)
         return by_level.reshape(batch, 3 * LEVELS, height, width)[:, : self.depth]
 
 
@@ -184,7 +188,7 @@ def _local_mean(picture: Tensor, side: int) -> Tensor:
     return functional.avg_pool2d(rows, (side, 1), 1, (side // 2, 0), count_include_pad=False)
 
 
-def _apart(picture: Tensor) -> Tensor:
+def _colours_to_batch(picture: Tensor) -> Tensor:
     return picture.reshape(-1, 1, *picture.shape[2:])
 
 

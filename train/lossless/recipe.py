@@ -14,7 +14,7 @@ class KeyedInputs(Record):
     guide: NonNegativeFloat = 1.0  # weight of the pull towards the least change that carries the bits
 
 
-class Lesson(Record):
+class CurriculumStage(Record):
     """One stage of the curriculum: how many bit planes it fills, and what share of the covers it draws on."""
 
     until: float = Field(gt=0, le=1)  # share of the run
@@ -27,7 +27,7 @@ class ClpstnetRecipe(CoverRecipe):
     fill: float | None = Field(None, gt=0, le=9)  # planes that a full message takes, if fewer than all
     keyed: KeyedInputs | None = None  # without it, the paper's inputs
     high_pass: bool = False  # filter the paper's inputs, so that the networks learn faint changes sooner
-    curriculum: tuple[Lesson, ...] = ()
+    curriculum: tuple[CurriculumStage, ...] = ()
     easiest: Literal["detailed", "smooth"] = "detailed"  # the covers that the curriculum starts with
     clipped_share: float = Field(0, ge=0, le=1)  # of crops, overexposed or underexposed until they clip
     frozen_norm_share: float = Field(0, ge=0, le=1)  # the last part of the run, on fixed batch statistics
@@ -38,5 +38,7 @@ class ClpstnetRecipe(CoverRecipe):
             raise ValueError("high_pass is for the paper's inputs, so leave out either it or keyed")
         return self
 
-    def lesson(self, step: int) -> Lesson:
-        return next((each for each in self.curriculum if step < each.until * self.steps), Lesson(until=1))
+    def stage(self, step: int) -> CurriculumStage:
+        return next(
+            (each for each in self.curriculum if step < each.until * self.steps), CurriculumStage(until=1)
+        )

@@ -1,4 +1,4 @@
-"""Training the presets whose carriers are saved without loss."""
+"""Training the CLPSTNet models whose carriers are saved without loss."""
 
 from pathlib import Path
 
@@ -48,21 +48,21 @@ class ClpstnetTask(CoverTask):
         )
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        recipe, lesson = self.recipe, self.recipe.lesson(step)
-        photos = self._easiest_first[: max(1, round(lesson.easiest_share * len(self._easiest_first)))]
+        recipe, stage = self.recipe, self.recipe.stage(step)
+        photos = self._easiest_first[: max(1, round(stage.easiest_share * len(self._easiest_first)))]
         cover = random_crops(photos, recipe.batch_size, recipe.crop, rng)
         if recipe.clipped_share:
             chosen = rng.random(len(cover)) < recipe.clipped_share
             cover[chosen] = _clipped(cover[chosen], rng)
-        planes = np.full(len(cover), min(lesson.planes or recipe.depth, recipe.depth), float)
+        planes = np.full(len(cover), min(stage.planes or recipe.depth, recipe.depth), float)
         if recipe.keyed:
-            # As in use: messages of every length, and the scattered samples that short ones go in.
+            # Vary the message length, and shuffle one cover so that no bit depends on its neighbours.
             planes *= rng.uniform(0.2, 1.2, len(cover))
             cover[0] = cover.flatten()[rng.integers(cover.numel(), size=cover[0].shape)]
         return self.with_message(cover, planes, rng)
 
     def with_message(self, cover: Tensor, planes: np.ndarray, rng: np.random.Generator) -> Batch:
-        """Random bits in so many planes of each cover, and a random key."""
+        """Fill `planes[i]` bit planes of cover `i` at random, and add a random key plane if keyed."""
         shape = (len(cover), self.recipe.depth, *cover.shape[2:])
         reach = planes[:, None, None, None] + rng.random((len(cover), 1, *cover.shape[2:]))
         bits = (1 - 2 * rng.integers(2, size=shape)) * (np.arange(1, shape[1] + 1)[:, None, None] <= reach)
@@ -79,7 +79,7 @@ class ClpstnetTask(CoverTask):
                 if isinstance(module, nn.BatchNorm2d):
                     module.eval()
         stego, loss = self._round_trip(batch)
-        loss.total = loss.total + self.contest(batch["cover"], stego, step)
+        loss.total = loss.total + self.adversarial_loss(batch["cover"], stego, step)
         return loss
 
     def validate(self) -> dict[str, float]:
@@ -105,7 +105,7 @@ class ClpstnetTask(CoverTask):
         unrounded, proposals, least = encoder.embed(cover, bits, batch["key"])
         stego = to_8_bits(unrounded)
         loss = self.score(cover, stego, decoder(stego, batch["key"]), bits)
-        # The bit loss is periodic in a sample's value, so alone it strands the encoder in false minima.
+        # The bit loss is periodic in a sample's value, so alone it leaves the encoder in local minima.
         loss.metrics["guide"] = (proposals - least).square().mean()
         loss.total = loss.total + self.recipe.keyed.guide * loss.metrics["guide"]
         return stego, loss

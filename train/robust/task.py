@@ -43,7 +43,7 @@ class RobustTask(CoverTask):
 
     def forward(self, batch: Batch, step: int) -> Loss:
         cover, stego, loss = self._round_trip(batch, channel.random_distortions)
-        loss.total = loss.total + self.contest(cover, stego, step)
+        loss.total = loss.total + self.adversarial_loss(cover, stego, step)
         return loss
 
     def validate(self) -> dict[str, float]:
