@@ -52,7 +52,7 @@ class ClpstnetTask(CoverTask):
         photos = self._easiest_first[: max(1, round(stage.easiest_share * len(self._easiest_first)))]
         cover = random_crops(photos, recipe.batch_size, recipe.crop, rng)
         if recipe.clipped_share:
-            chosen = rng.random(len(cover)) < recipe.clipped_share
+            chosen = torch.from_numpy(rng.random(len(cover)) < recipe.clipped_share)
             cover[chosen] = _clipped(cover[chosen], rng)
         planes = np.full(len(cover), min(stage.planes or recipe.depth, recipe.depth), float)
         if recipe.keyed:

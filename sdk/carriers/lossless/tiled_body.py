@@ -81,7 +81,7 @@ class TiledBody:
             agreement = self._run("decoder", stego=stego) * bits
             if np.logaddexp(0, -agreement).mean() <= allowed_loss * math.log(2) or agreement.min() > 0:
                 break
-            near_error = _box_blur((agreement <= 0).any(axis=0, keepdims=True).astype(np.float32)) > 0
+            near_error = _box_blur(np.asarray((agreement <= 0).any(axis=0, keepdims=True), np.float32)) > 0
             # The encoder cannot cancel colour noise far above a photograph's, so late passes halve it.
             start = stego if done < _PASSES else stego - near_error * _colour_detail(stego) / 2
             stego = np.where(near_error, self._encode(start.clip(0, 255), bits), stego)
@@ -94,7 +94,7 @@ class TiledBody:
     def _run(self, graph: str, **planes: Floats) -> Floats:
         inputs = {name: np.ascontiguousarray(each[None], np.float32) for name, each in planes.items()}
         (output,) = self._engine.run(graph, inputs).values()
-        return output[0]
+        return np.asarray(output[0], np.float32)
 
 
 def _colour_detail(planes: Floats) -> Floats:

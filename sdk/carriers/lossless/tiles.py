@@ -70,7 +70,8 @@ class Tiling:
         ]
         coded_bits = coded_length(frame.body_bytes, _RELAXED_RATE * self.rate)
         wanted = -(-coded_bits // self.settings.depth) + _SPARE_PIXELS
-        stream, chosen = frame.keystream("tiles"), []
+        stream = frame.keystream("tiles")
+        chosen: list[Tile] = []
         for tile in (tiles[number] for number in stream.permutation(len(tiles))):
             if wanted <= tile.height * tile.width:
                 height, width = self._smallest_part(tile, wanted)
@@ -121,10 +122,8 @@ class Tiling:
     def _usable(self, rows: slice) -> NDArray[np.bool_]:
         """Which RGB pixels of these rows are wholly visible."""
         group, alpha = 3 // self._channels, self._alpha[rows]
-        usable: NDArray[np.bool_] = (
-            alpha[:, : alpha.shape[1] // group * group].reshape(len(alpha), -1, group).all(axis=2)
-        )
-        return usable
+        whole = alpha[:, : alpha.shape[1] // group * group]
+        return np.asarray(whole.reshape(len(alpha), -1, group).all(axis=2))
 
     def _first_samples(self, number: int) -> Indices:
         """A band's grid: for each pixel, the place of its first sample among the visible ones."""
