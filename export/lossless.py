@@ -29,6 +29,12 @@ _CALIBRATION_SIDE = 256
 logger = logging.getLogger(__name__)
 
 
+class _OneAttemptCodec(LosslessCodec):
+    """Calibration accepts only a first attempt, and later ones are slow."""
+
+    _attempts = 1
+
+
 def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
     task = checkpoint.task()
     assert isinstance(task, Task)
@@ -97,7 +103,7 @@ def _graphs(task: Task) -> dict[str, Graph]:
 
 
 def _fills_first_time(bundle: Bundle, covers: Sequence[Pixels]) -> bool:
-    with LosslessCodec(bundle, "cpu") as codec, suppress(CapacityError):
+    with _OneAttemptCodec(bundle, "cpu") as codec, suppress(CapacityError):
         # A decoder's levels differ in quality, and each level's share of the bits peaks when it is just full.
         fill = codec.settings.fill
         shares = [1, *(planes / fill for planes in (3, 6) if codec.settings.keyed and planes < fill)]

@@ -27,7 +27,6 @@ from stegokit.media.formats import LOSSLESS_FORMATS, Output
 from stegokit.media.pictures import Picture
 from stegokit.media.source import Source
 
-_ATTEMPTS = 6
 _ATTEMPTS_UNPADDED = 3
 # Subtracted from each LLR during the self-check. Engines differ by less than the narrow margin. Export
 # requires the wide one, which leaves room for covers that are harder than those it tried.
@@ -40,6 +39,7 @@ class LosslessCodec(CoverCodec):
     spec = CarrierSpec(
         family="clpstnet", reads="pixels", formats=LOSSLESS_FORMATS, survives=("resaving",), search_cost=1
     )
+    _attempts = 6
 
     @property
     def _graph_threads(self) -> int:
@@ -60,7 +60,7 @@ class LosslessCodec(CoverCodec):
         if room < 0:
             raise CapacityError("This cover has too few visible pixels for any message: use a larger one.", 0)
         payload = request.payload(room)
-        for attempt in range(1, _ATTEMPTS + 1):
+        for attempt in range(1, self._attempts + 1):
             # A briefly trained decoder can read some lengths worse than the full one, which export checked.
             pads = attempt > _ATTEMPTS_UNPADDED and not self.settings.tiled
             sent = _padded(payload, room) if pads else payload
