@@ -15,7 +15,7 @@ _FAULTS = (
     SyntaxError,
     ValueError,
     TypeError,
-    KeyError,
+    LookupError,
     AttributeError,
     OSError,
     ArithmeticError,
@@ -34,17 +34,20 @@ _STALE = {Tag.MakerNote, Tag.ExifImageWidth, Tag.ExifImageHeight}
 
 def read_tags(image: Image.Image) -> Tags:
     """Whatever can be read, without the thumbnail's directory. XMP's orientation stands in for EXIF's."""
-    tags: dict[int, Any] = {}
     with suppress(*_FAULTS):
         exif = image.getexif()
-        tags.update(exif)
-        for pointer in (IFD.Exif, IFD.GPSInfo):
-            if tags.pop(pointer, None) is not None:
-                with suppress(*_FAULTS):
-                    tags[pointer] = dict(exif.get_ifd(pointer))
-        if tags[IFD.Exif].pop(IFD.Interop, None) is not None:
-            tags[IFD.Exif][IFD.Interop] = dict(exif.get_ifd(IFD.Interop))
-    return tags
+        return _readable(exif, exif, (IFD.Exif, IFD.GPSInfo))
+    return {}
+
+
+def _readable(exif: Image.Exif, tags: Tags, pointers: tuple[int, ...]) -> Tags:
+    """Pillow parses a tag when it is asked for, so a faulty one need not cost the others."""
+    found = {}
+    for tag in list(tags):
+        with suppress(*_FAULTS):
+            inner = (IFD.Interop,) if tag == IFD.Exif else ()
+            found[tag] = _readable(exif, exif.get_ifd(tag), inner) if tag in pointers else tags[tag]
+    return found
 
 
 def directory(tags: Tags, pointer: int) -> Tags:

@@ -69,6 +69,14 @@ def test_faulty_metadata_is_ignored_as_by_a_viewer():
     assert read_picture(png(8, 0, b"\1\2", eXIf=b"not EXIF", tEXt=b"gamma\0high")).size == (2, 1)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("faulty", [0x10F, 0x8769])
+def test_a_tag_that_runs_past_its_block_does_not_cost_the_orientation(faulty):
+    entries = struct.pack("<HHIIHHII", 0x112, 3, 1, 6, faulty, 4, 100_000, 8)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    assert read_picture(saved(Image.new("RGB", (6, 4)), "JPEG", exif=exif)).size == (4, 6)
+
+
 def test_threads_may_share_an_image_that_is_not_yet_loaded(photo):
     file = saved(Image.fromarray(photo), "PNG")
     with ThreadPoolExecutor(4) as pool:
