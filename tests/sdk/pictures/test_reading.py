@@ -101,6 +101,11 @@ def test_a_profile_is_dropped_with_the_colour_space_that_it_describes(photo):
     assert read_picture(Image.fromarray(photo).convert("LAB")).icc_profile is None
 
 
+def test_cmyk_becomes_rgb():
+    red = Image.new("CMYK", (1, 1), (0, 255, 255, 0))
+    assert read_picture(saved(red, "TIFF")).colour.tolist() == [[[255, 0, 0]]]
+
+
 def test_16_bit_grey_is_scaled_and_stays_grey():
     file = saved(Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)), "PNG")
     assert read_picture(file).colour.tolist() == [[[0], [100], [255]]]
@@ -187,6 +192,8 @@ def test_unusable_pictures_are_refused_by_cause(tmp_path, photo, monkeypatch):
         "not an image": b"plain words",
         "No such file": tmp_path / "missing.png",
         "uint8": photo / 255,
+        "32-bit": saved(image.convert("F"), "TIFF"),
+        "CMYK colour profile": saved(image.convert("CMYK"), "TIFF", icc_profile=b"damaged"),
         "2,500 pixels": saved(image.resize((51, 50)), "PNG"),
         "not NoneType": None,
     }
