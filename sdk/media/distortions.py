@@ -1,14 +1,15 @@
-"""What happens to a picture that is sent, by Pillow's real codecs and filters."""
+"""The distortions that a picture meets when it is shared: lossy compression and resizing, done by Pillow."""
 
 import io
 
 from PIL import Image
 
-from stegokit.media.pictures import Picture, Pixels, read_picture
+from stegokit.arrays import Pixels
+from stegokit.media.pictures import Picture, read_picture
 
 
 def recompress(pixels: Pixels, format: str, quality: int) -> Pixels:
-    """Save and open again. JPEG and WebP both halve the colour planes (4:2:0)."""
+    """Encode and decode. JPEG and lossy WebP both subsample the chroma (4:2:0)."""
     file = io.BytesIO()
     Picture(pixels).to_image().save(file, format, quality=quality)
     return read_picture(file.getvalue()).colour
@@ -22,7 +23,7 @@ def rescale(pixels: Pixels, factor: float, resample: Image.Resampling = Image.Re
 
 
 def shrink_to(pixels: Pixels, side: int) -> Pixels:
-    """Squeeze whichever of the height and width is more than `side`."""
+    """Resize so that neither the height nor the width exceeds `side`. The aspect ratio may change."""
     if max(pixels.shape) <= side:
         return pixels
     image = Picture(pixels).to_image()

@@ -54,7 +54,7 @@ class Picture:
         return replace(self, colour=colour)
 
     def in_srgb(self) -> "Picture":
-        """With other samples that look the same, as far as sRGB can. This destroys a message in them."""
+        """Converted to sRGB. This changes the samples, so it is for covers and never for carriers."""
         colour = self.metadata.colour_space.to_srgb(self.colour)
         return replace(self, colour=colour, metadata=replace(self.metadata, colour_space=ColourSpace()))
 
@@ -102,7 +102,7 @@ def read_metadata(data: bytes) -> tuple[Metadata, int]:
 
 
 def mirrored_to(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    """Crop, or extend by reflection, which keeps a photograph's texture as enlarging would not."""
+    """Crop or pad by reflection to `size`. Unlike resizing, this keeps a photograph's fine texture."""
     check_size(*size)
     part = pixels[: size[1], : size[0]]
     return np.pad(part, ((0, size[1] - part.shape[0]), (0, size[0] - part.shape[1]), (0, 0)), "symmetric")
@@ -150,9 +150,9 @@ def _from_array(array: Pixels) -> Picture:
 
 
 def _from_callers_image(image: Image.Image, file: IO[bytes] | None) -> Picture:
-    """The pixels are the image's, which the caller may have edited. Its file tells what Pillow forgot."""
+    """Take pixels from `image`, which may have been edited, and from `file` only what Pillow discards."""
     if image.format == "TIFF" and file:
-        # A second opening keeps the caller's page, and has the orientation tag that loading removes.
+        # Reopen it: seeking would move the caller's image, and loading removes the orientation tag.
         seek_still(again := open_image(file, _UNNAMED), _UNNAMED)
         on_thumbnail = getattr(image, "is_animated", False) and image.tell() != again.tell()
         return _from_image(again if on_thumbnail else image, file, read_tags(again))
@@ -163,7 +163,7 @@ def _from_callers_image(image: Image.Image, file: IO[bytes] | None) -> Picture:
 def _from_image(image: Image.Image, file: IO[bytes] | None, exif: Tags | None = None) -> Picture:
     check_size(*image.size)
     header = read_header(image, file)
-    # Pillow turns a TIFF while loading it, and finds a PNG's last chunks only then.
+    # Loading applies and removes a TIFF's orientation, so read its EXIF first. A PNG's may follow its pixels.
     turns_itself = image.format == "TIFF"
     if turns_itself and exif is None:
         exif = read_tags(image)

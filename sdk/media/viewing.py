@@ -61,16 +61,18 @@ def in_8_bits(image: Image.Image, header: Header, file: IO[bytes] | None) -> Ima
 
 
 def _is_grey(image: Image.Image) -> bool:
-    """The caller may have drawn on it in colour."""
+    """Whether red, green and blue are equal. A caller may have drawn in colour on a grey file's image."""
     layers = np.asarray(image)
     return bool((layers[..., 1:3] == layers[..., :1]).all())
 
 
 def _alpha_of_png_key(image: Image.Image, header: Header, file: IO[bytes] | None) -> Pixels | None:
-    """Pillow brings a PNG's samples to 8 bits, but not always the one colour that stands for transparency."""
+    """Alpha from a PNG's colour key (`tRNS`), at the depths where Pillow does not match it to the samples."""
     key, depth = image.info.get("transparency"), header.png_depth
     if isinstance(key, int) and header.png_colour_type == _PNG_GREY and depth in (1, 2, 4):
-        white = 2**depth - 1  # a widened grey repeats its bits, so the lowest give it either way
+        white = (
+            2**depth - 1
+        )  # Pillow may have scaled the key to 8 bits, which leaves its low bits as they were
         opaque = np.asarray(image.convert("L")) != (key & white) * 255 // white
     elif isinstance(key, tuple) and image.mode == "RGB" and (depth == 16 or max(key) > 255):
         high, low = np.divmod(key, 256)
