@@ -54,19 +54,19 @@ class ColourSpace:
         return _equivalent(SRGB_PRIMARIES, _SRGB_CURVE[shown.ravel()], grey=False)
 
 
-def read_colour_space(image: Image.Image, header: Header, exif: Tags, colour: Pixels | None) -> ColourSpace:
-    """`colour` is the decoded samples, if any. The brightest of them sets HDR's tone mapping."""
+def read_colour_space(image: Image.Image, header: Header, exif: Tags, colour: Pixels) -> ColourSpace:
+    """`colour` is the decoded samples. The brightest of them sets HDR's tone mapping."""
     if image.mode in ("CMYK", "LAB"):  # these are read as sRGB
         return ColourSpace()
     own, chunks = image.info.get("icc_profile", header.icc_profile), header.colour_chunks
     own = own if own and isinstance(own, bytes) else None
-    grey = Image.getmodebase(image.mode) == "L" if colour is None else colour.shape[2] == 1
+    grey = colour.shape[2] == 1
     is_png, legacy = image.format == "PNG", _legacy_chunks(image, has_profile=bool(own))
 
     # PNG's order of precedence. In HEIC and AVIF it is the profile that outranks the code points.
     if len(codes := chunks.get(b"cICP", b"")) == 4 and (is_png or not own):
         hdr = cicp.is_hdr(codes)
-        curve = cicp.curve_of(codes, int(colour.max()) if hdr and colour is not None else 255)
+        curve = cicp.curve_of(codes, int(colour.max()) if hdr else 255)
         profile = _equivalent(cicp.primaries_of(codes), curve, grey, codes if hdr else None)
         if is_png:
             return ColourSpace(

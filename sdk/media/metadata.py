@@ -67,18 +67,18 @@ class Metadata:
         x, y, per_inch = self.resolution
         return replace(self, resolution=Resolution(y, x, per_inch))
 
-    def exif_block(self, orientation: int = 1) -> bytes:
-        """The kept tags with the resolution, and an `orientation` for pixels that are not stored upright."""
+    def exif_block(self) -> bytes:
+        """The kept tags with the resolution, for upright pixels."""
         resolution = self.resolution.exif_tags() if self.resolution else {}
-        return write_tags({**self.exif, **resolution, Tag.Orientation: orientation})
+        return write_tags({**self.exif, **resolution, Tag.Orientation: 1})
 
     @property
     def comment(self) -> str:
         return next((text for keyword, text in self.text if keyword.title() == COMMENT_KEYWORD), "")
 
 
-def metadata_of(image: Image.Image, header: Header, exif: Tags, colour: Pixels | None = None) -> Metadata:
-    """For the pixels as stored. `colour` is what was decoded of them, if anything."""
+def metadata_of(image: Image.Image, header: Header, exif: Tags, colour: Pixels) -> Metadata:
+    """`colour` is the image's 8-bit samples. The resolution is that of the pixels as stored."""
     return Metadata(
         colour_space=read_colour_space(image, header, exif, colour),
         resolution=_resolution(image, header, exif),

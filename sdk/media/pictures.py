@@ -94,13 +94,6 @@ def read_picture(source: PathName | bytes | Image.Image | Pixels | Picture) -> P
             return _from_image(image, file)
 
 
-def read_metadata(data: bytes) -> tuple[Metadata, int]:
-    """A JPEG file's metadata, for its pixels as stored, and its EXIF orientation. No pixel is decoded."""
-    with _reading(_UNNAMED), open_image(file := io.BytesIO(data), _UNNAMED) as image:
-        exif = read_tags(image)
-        return metadata_of(image, read_header(image, file), exif), orientation_in(exif)
-
-
 def mirrored_to(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     """Crop or pad by reflection to `size`. Unlike resizing, this keeps a photograph's fine texture."""
     check_size(*size)

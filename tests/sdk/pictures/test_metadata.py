@@ -12,7 +12,7 @@ from stegokit import InputError
 from stegokit.carriers.results import StegoImage
 from stegokit.media.formats import Output
 from stegokit.media.metadata import Metadata
-from stegokit.media.pictures import Picture, read_metadata, read_picture
+from stegokit.media.pictures import Picture, read_picture
 
 FORMATS = ["png", "jpeg", "webp", "webp-lossless", "tiff", "bmp"]
 IMAGE = Image.new("RGB", (6, 4), (10, 20, 30))
@@ -68,8 +68,6 @@ def test_resolution_is_kept(saved, resaved, source, format):
 def test_resolution_turns_with_the_pixels(saved, resaved):
     cover = saved(IMAGE, "JPEG", dpi=(300, 150), exif=exif_of({ORIENTATION: 6}))
     assert dpi_of(resaved(cover, "png")) == [150, 300]
-    metadata, orientation = read_metadata(cover)
-    assert (metadata.resolution, orientation) == ((300, 150, True), 6)
 
 
 @pytest.mark.parametrize("source", ["PNG", "JPEG", "TIFF"])

@@ -12,7 +12,8 @@ from PIL.TiffImagePlugin import AppendingTiffWriter
 import stegokit
 from stegokit import InputError
 from stegokit.media import limits
-from stegokit.media.pictures import read_metadata, read_picture
+from stegokit.media.opening import open_image
+from stegokit.media.pictures import read_picture
 
 SUBFILE_TYPE, SUB_IFDS, DNG_VERSION = 254, 330, 50706
 
@@ -102,10 +103,10 @@ def test_a_video_is_refused_without_being_read(tmp_path, clpstnet, key, brand):
 
 
 def test_200_megapixels_open_and_more_is_refused_from_the_header(saved):
-    jpeg = saved(Image.new("L", (8, 8)), "JPEG", dpi=(72, 72))
-    with warnings.catch_warnings():
+    jpeg = saved(Image.new("L", (8, 8)), "JPEG")
+    with warnings.catch_warnings(), limits.own_pixel_limit():
         warnings.simplefilter("error")
-        assert read_metadata(claiming(jpeg, 16320, 12240))[0].resolution == (72, 72, True)
+        assert open_image(io.BytesIO(claiming(jpeg, 16320, 12240)), "large").size == (16320, 12240)
     with pytest.raises(InputError, match=r"250,000,000 pixels.*20000x12501"):
         read_picture(claiming(jpeg, 20000, 12501))
 
