@@ -77,6 +77,7 @@ class StegoImage(Stego):
     """A picture that carries a message.
 
     `check_lossy` raises unless a file's bytes still hold the message. Without it, lossy formats are refused.
+    `file` is the picture as `output` saves it, if the sender has already made and checked that.
     """
 
     def __init__(
@@ -87,9 +88,11 @@ class StegoImage(Stego):
         diagnostics: Diagnostics | None = None,
         *,
         check_lossy: Callable[[bytes], None] | None = None,
+        file: bytes | None = None,
     ) -> None:
         self._output, self._check_lossy = output or Output(), check_lossy
         self._picture = replace(picture, metadata=picture.metadata.kept(self._output.keep_metadata))
+        self._checked_file = file
         super().__init__(model, self._output.format, diagnostics)
 
     @property
@@ -117,13 +120,16 @@ class StegoImage(Stego):
         chosen = self.format if format is None else check_format(format, writable)
         if quality is None and chosen in LOSSY_FORMATS:
             quality = self._output.quality
-        file = encode_picture(self.picture, replace(self._output, format=chosen, quality=quality))
+        output = replace(self._output, format=chosen, quality=quality)
+        if self._checked_file and output == self._output:
+            return self._checked_file
+        file = encode_picture(self.picture, output)
         if self._check_lossy and chosen in LOSSY_FORMATS:
             self._check_lossy(file)
         return file
 
     def __getstate__(self) -> dict[str, object]:
-        """The check holds the key and the message, which must not follow a carrier into a queue or cache."""
+        """The check could recognise other carriers under this key, so it stays out of queues and caches."""
         return self.__dict__ | {"_check_lossy": self._check_lossy and _cannot_check}
 
 
@@ -146,4 +152,4 @@ class StegoText(Stego):
 
 
 def _cannot_check(file: bytes) -> None:
-    raise InputError("A pickled carrier cannot check a lossy file: call to_bytes first, or save as PNG.")
+    raise InputError("A pickled carrier cannot check a new lossy file: save it in its own format, or as PNG.")

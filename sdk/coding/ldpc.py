@@ -73,6 +73,15 @@ def decode(
     return np.packbits(data.ravel()[: 8 * data_bytes]).tobytes()
 
 
+def codeword_evidence(soft: Floats, data_bytes: int) -> Floats:
+    """Roughly ln(P(a codeword) / P(random bits)) for each column, at a fraction of the cost of decoding.
+
+    `soft` holds P(0) - P(1) for each bit of a code of one block. Random bits score over x with a
+    probability of about exp(-x) at most.
+    """
+    return _code_for(data_bytes, len(soft))[0].evidence(soft)
+
+
 @cache
 def _base_graphs() -> Any:
     return json.loads(Path(__file__).with_name("ldpc_base_graphs.json").read_bytes())
@@ -138,6 +147,19 @@ class BlockCode:
         for row, column in ((1, 0), (0, 1)):
             word[self._checks[row][column]] = _parity(word, self._checks[row])
         return word[: self.data_bits]
+
+    def evidence(self, soft: Floats) -> Floats:
+        """A check that holds just one punctured bit votes on it. In a codeword, a bit's votes agree."""
+        word = np.zeros((self._length, soft.shape[1]), np.float32)
+        word[self.data_bits : self._parity_start] = 1
+        word[self._sent] = soft
+        if_zero, if_one = np.ones((2, 2 * self._size, soft.shape[1]), np.float32)
+        for check in self._checks:
+            if check[0, 0] < 2 * self._size <= check[1, 0]:
+                vote = word.take(check[1:], axis=0).prod(axis=0)
+                if_zero[check[0]] *= 1 + vote
+                if_one[check[0]] *= 1 - vote
+        return np.asarray(np.log((if_zero + if_one) / 2).sum(axis=0))
 
     def decode(self, llrs: Llrs, iterations: int) -> Bits | None:
         """Run belief propagation. Return the data bits, or None if any block fails."""

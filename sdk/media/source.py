@@ -3,9 +3,9 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from PIL import Image
@@ -23,6 +23,8 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LOSSLESS_SIGNATURES: dict[bytes, Format] = {b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
 _NETPBM_OR_WEBP = re.compile(rb"P[1-6]\s+(#|\d+\s+\d)|RIFF.{4}WEBPVP8", re.DOTALL)
 _PICTURE_IN_UTF8 = re.compile(rb"[\x80-\xff]{2,6}PNG\r?\n|[\x20-\xff]{8,16}\0.{1,3}(JFIF|Exif)\0", re.DOTALL)
+
+_Value = TypeVar("_Value")
 
 
 @runtime_checkable
@@ -42,6 +44,7 @@ class Source:
     def __init__(self, content: Path | bytes | Image.Image | Pixels | Picture | str) -> None:
         self._content = content
         self._picture: Picture | None = None
+        self._cache: dict[Hashable, object] = {}
         self._text = content if isinstance(content, str) else None
         self.name = str(content) if isinstance(content, Path) else "The input"
         self._data = content if isinstance(content, bytes) else None
@@ -132,6 +135,12 @@ class Source:
             return self
         space = self.picture.metadata.colour_space
         return Source(self.picture.in_srgb()) if space.is_hdr or (space.profile and format == "bmp") else self
+
+    def cached(self, name: Hashable, make: Callable[[], _Value]) -> _Value:
+        """Keep a codec's work on this source for its later passes and keys. It ends with the call."""
+        if name not in self._cache:
+            self._cache[name] = make()
+        return cast(_Value, self._cache[name])
 
     def orientations(self) -> Iterator["Source"]:
         """As shown, and then as stored if an EXIF tag turns it: tools copy that tag onto upright carriers."""

@@ -68,3 +68,11 @@ def test_erasures_and_values_that_are_not_numbers_are_filled_in(rng):
     llrs = 8 - 16 * ldpc.encode(data, 8000).astype(np.float32)
     llrs[rng.choice(8000, 2400, replace=False)] = np.tile([0, np.nan], 1200)
     assert ldpc.decode(llrs, 500) == data
+
+
+def test_evidence_tells_a_noisy_codeword_from_random_bits(rng):
+    def evidence(words):
+        return ldpc.codeword_evidence(np.tanh(np.stack([through_noise(w, 3, rng) for w in words], 1) / 2), 16)
+
+    assert np.median(evidence(ldpc.encode(rng.bytes(16), 512) for _ in range(50))) > 30
+    assert evidence(rng.integers(2, size=(500, 512))).max() < 7

@@ -1,6 +1,7 @@
 """Which DCT coefficients carry the header and the body, and how each is embedded and read."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,9 @@ from pydantic import Field, model_validator
 from stegokit.arrays import Bits, Floats
 from stegokit.carriers.robust import qim
 from stegokit.carriers.robust.spectrum import dct_matrix, frequency_order
+from stegokit.carriers.robust.windows import CENTRE_BYTES
 from stegokit.coding import ldpc
-from stegokit.crypto.frames import HEADER_BITS, Frame, as_signs
+from stegokit.crypto.frames import HEADER_BITS, TAG_BYTES, Frame, as_signs
 from stegokit.crypto.keys import Key
 from stegokit.crypto.keystream import Keystream
 from stegokit.errors import NoMessageError
@@ -53,6 +55,12 @@ class RobustSettings(Record):
         """The steps that a receiver searches: all that a sender uses, widened for contrast changes."""
         return 0.6 * self.step(self.coefficients), 1.25 * MAX_STRENGTH * self.step(MIN_BODY_VALUES)
 
+    @property
+    def cropped_step_range(self) -> tuple[float, float]:
+        """Only a short message survives a crop, and its large step leaves less to search."""
+        longest = round(8 * (CENTRE_BYTES + TAG_BYTES) / self.code_rate)
+        return 0.85 * self.step(longest), self.step_range[1]
+
     def band(self, body_values: int) -> NDArray[np.intp]:
         """Indices into a flattened spectrum: the header's coefficients, then the body's.
 
@@ -71,46 +79,55 @@ class HeaderBand:
     """
 
     def __init__(self, key: Key) -> None:
-        self.key, stream = key, Keystream(key, CARRIER, b"header band")
-        self._signs = as_signs(stream.bits(HEADER_VALUES)) / np.float32(math.sqrt(HEADER_VALUES))
-        self._columns = stream.permutation(HEADER_VALUES)
-        self._dither = stream.uniform(HEADER_VALUES).astype(np.float32)
+        stream = Keystream(key, CARRIER, b"header band")
+        signs = as_signs(stream.bits(HEADER_VALUES))
+        self.matrix: Floats = _header_dct()[stream.permutation(HEADER_VALUES)]  # a row for each coefficient
+        self.matrix *= signs[:, None].astype(np.float32)
+        self.dither = stream.uniform(HEADER_VALUES).astype(np.float32)
 
     def rotated(self, values: Floats) -> Floats:
         """Apply the keyed transform along the last axis."""
-        placed = np.empty_like(values)
-        placed[..., self._columns] = values * self._signs
-        return np.asarray(placed @ dct_matrix(HEADER_VALUES, HEADER_VALUES).T)
+        return np.asarray(values @ self.matrix)
 
     def embedding_delta(self, values: Floats, header: bytes, body_step: float) -> Floats:
         """What to add to the header's coefficients to embed `header`."""
         bits = ldpc.encode(header, HEADER_VALUES)
-        delta = qim.embedding_delta(self.rotated(values), bits, self._dither, HEADER_STEP * body_step)
-        return np.asarray((delta @ dct_matrix(HEADER_VALUES, HEADER_VALUES))[self._columns] * self._signs)
+        delta = qim.embedding_delta(self.rotated(values), bits, self.dither, HEADER_STEP * body_step)
+        return np.asarray(self.matrix @ delta)
 
     def find_step(self, values: Floats, min_step: float, max_step: float) -> tuple[float, float]:
         """Estimate the body's step as received, and return it with the header's lattice fit."""
         step, fit = qim.find_step(
-            self.rotated(values), self._dither, HEADER_STEP * min_step, HEADER_STEP * max_step
+            self.rotated(values), self.dither, HEADER_STEP * min_step, HEADER_STEP * max_step
         )
         return step / HEADER_STEP, fit
 
-    def best_row(self, rows: Floats, min_step: float, max_step: float) -> int:
-        return qim.best_row(self.rotated(rows), self._dither, HEADER_STEP * min_step, HEADER_STEP * max_step)
+    def evidence(self, scaled: Floats) -> Floats:
+        """For each column of rotated values over the header's step: ln(P(a header) / P(chance)), roughly."""
+        soft, of_lattice = qim.soft_decisions(scaled - self.dither[:, None])
+        return of_lattice + ldpc.codeword_evidence(soft, HEADER_BITS // 8)
 
     def read(self, values: Floats, body_step: float) -> bytes:
         """Return the encrypted header block, or raise `NoMessageError`."""
-        phases = self.rotated(values) / np.float32(HEADER_STEP * body_step) - self._dither
+        phases = self.rotated(values) / np.float32(HEADER_STEP * body_step) - self.dither
         header = ldpc.decode(qim.llrs(phases), HEADER_BITS // 8)
         if header is None:
             raise NoMessageError
         return header
 
 
+@cache
+def _header_dct() -> Floats:
+    return np.ascontiguousarray(dct_matrix(HEADER_VALUES, HEADER_VALUES).T) / np.float32(
+        math.sqrt(HEADER_VALUES)
+    )
+
+
 class BodyBand:
     """Embeds and reads the body, with a dither and an interleaver that are fresh for each frame."""
 
     def __init__(self, frame: Frame, count: int) -> None:
+        self.count = count
         self._dither = frame.keystream("dither").uniform(count).astype(np.float32)
         self._order = frame.keystream("order").permutation(count)
 

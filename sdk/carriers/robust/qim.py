@@ -5,11 +5,15 @@ is not stored: the receiver searches for the one that fits best, which also undo
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stegokit.arrays import Bits, Floats
 
 _TAU = np.float32(2 * np.pi)
 _MAX_CANDIDATES = 4096
+_MAX_8_BIT_MULTIPLE = 48  # beyond this, an 8-bit increment's rounding error adds up to too much
+_BYTE_SUM_ROWS = 64
+_FAINT_CONCENTRATION = np.float32(1.3)  # of the von Mises noise at which a header barely decodes
 _FINE_OFFSETS = np.linspace(-1, 1, 17, dtype=np.float32)
 
 
@@ -35,10 +39,36 @@ def find_step(values: Floats, dither: Floats, min_step: float, max_step: float) 
     return 1 / float(scales[fits.argmax()]), float(fits.max())
 
 
-def best_row(rows: Floats, dither: Floats, min_step: float, max_step: float) -> int:
-    """The index of the row with the best lattice fit at any step."""
-    scales = _scales(rows, min_step, max_step)
-    return int(np.argmin([_distances(scales, values, dither).min() for values in rows]))
+def count_hits(values: Floats, dither: Floats, spacing: float, multiples: range) -> NDArray[np.uint16]:
+    """For each scale and each column of `values`, how many lie within an eighth of a step of a lattice point.
+
+    The scales (reciprocals of steps) are `spacing` times each of `multiples`. Twice the phase is kept as an
+    integer that wraps at one cycle, so moving to the next scale is one addition, and a hit is the sign bit.
+    """
+    kind = np.int8 if multiples.stop <= _MAX_8_BIT_MULTIPLE else np.int16
+    cycle = 2 ** np.iinfo(kind).bits
+    increments = values * np.float32(2 * spacing * cycle)
+    increments = np.rint(increments, out=increments).astype(np.int32).astype(kind)
+    phases = increments * kind(multiples.start)
+    phases -= (cycle * (2 * dither[:, None] + 0.25)).astype(np.int32).astype(kind)
+    hits = np.empty(phases.shape, bool)
+    # Bytes add fastest, so sums are widened only at the end.
+    partial_sums = np.empty((len(multiples), values.size // _BYTE_SUM_ROWS), np.uint8)
+    for sums in partial_sums:
+        np.less(phases, 0, out=hits)
+        np.add.reduce(hits.view(np.uint8).reshape(_BYTE_SUM_ROWS, -1), dtype=np.uint8, out=sums)
+        phases += increments
+    return np.asarray(partial_sums.reshape(len(multiples), -1, values.shape[1]).sum(axis=1, dtype=np.uint16))
+
+
+def soft_decisions(phases: Floats) -> tuple[Floats, Floats]:
+    """For a signal that barely decodes: each bit's P(0) - P(1), and each column's log-likelihood ratio.
+
+    That ratio compares values near the lattices with uniform ones.
+    """
+    soft = np.tanh(_FAINT_CONCENTRATION * np.cos(_TAU * phases))
+    log_cosh = -0.5 * np.log(1 - soft * soft).sum(axis=0)
+    return soft, log_cosh - len(phases) * np.log(np.i0(_FAINT_CONCENTRATION))
 
 
 def _distances(scales: Floats, values: Floats, dither: Floats) -> Floats:

@@ -1,106 +1,96 @@
-"""Finding and reading a robust message in a received picture's spectrum."""
+"""Reading a robust message from a received picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
 from stegokit.arrays import Bits, Floats
-from stegokit.carriers.robust.bands import CARRIER, HEADER_VALUES, BodyBand, HeaderBand, RobustSettings
-from stegokit.carriers.robust.windows import (
-    CENTRE,
-    CENTRE_BYTES,
-    WHOLE,
-    Window,
-    find_cropped_centre,
-    read_band,
-)
-from stegokit.crypto.frames import TAG_BYTES, Frame, message_room
+from stegokit.carriers.robust import spectrum
+from stegokit.carriers.robust.bands import HEADER_STEP, HEADER_VALUES, BodyBand, HeaderBand, RobustSettings
+from stegokit.carriers.robust.orientation import UPRIGHT, Orientation
+from stegokit.carriers.robust.search import Candidate, HeaderSearch
+from stegokit.carriers.robust.windows import Window
 from stegokit.errors import NoMessageError
+from stegokit.media.pictures import Pixels
 
-_CHANCE_FIT = 0.1  # pictures with no header reach about this lattice fit at some step
-_RARE_FIT = 0.13  # fewer than 1% of them reach this
-_SAFE_FIT = 0.16  # what the sender requires of the header
+_MIN_EVIDENCE = 12.0  # below this a header never decodes, and trying takes longer than the whole search
+_SAFE_FIT = 0.16  # the lattice fit that the sender requires of the header
 _INFORMATION_MARGIN = 0.1  # mutual information over the code rate: LDPC's gap to capacity, and a margin
 
 
+@dataclass(frozen=True)
+class Location:
+    """Where the lattice is in a received picture, and the body's step there."""
+
+    orientation: Orientation
+    window: Window
+    step: float
+
+
 class QimDecoder:
-    """Reads one received spectrum under one key."""
+    """Reads one picture under any number of keys, and repeats no work that is the same for all of them.
 
-    def __init__(
-        self, settings: RobustSettings, header: HeaderBand, spectrum: Floats, size: tuple[int, int]
-    ) -> None:
-        self._settings, self._header, self._spectrum, self._size = settings, header, spectrum, size
-        self._header_band = settings.band(0)
-        self._steps: dict[Window, tuple[float, float]] = {}
+    `correct` is the decoder network: it takes a spectrum, and returns what to add to it.
+    """
 
-    def read(self) -> bytes:
-        """Return the message in an uncropped picture, or raise `NoMessageError`."""
-        return self._read(self._likeliest_window())
+    def __init__(self, settings: RobustSettings, pixels: Pixels, correct: Callable[[Floats], Floats]) -> None:
+        self._settings, self._correct, self._shape = settings, correct, pixels.shape
+        self._spectrum = spectrum.analyse(pixels, settings.side, unclip=True)
+        self._corrected: dict[Orientation, Floats] = {}
+        # The network does nearly as well on a turned picture, so one run serves the whole search.
+        self._search = HeaderSearch(settings, self._corrected_as(UPRIGHT))
 
-    def has_header(self, *, search_crops: bool) -> bool:
-        """Whether a header decodes. To save time, one with a poor lattice fit is not tried."""
-        return self._opens(self._likeliest_window(), _RARE_FIT) or (
-            search_crops and self._opens(find_cropped_centre(self._best_of), _SAFE_FIT)
-        )
+    def headers(self, header: HeaderBand, *, cropped: bool) -> Iterator[tuple[bytes, Location]]:
+        """Yield each header block that decodes, still encrypted, and where it is."""
+        for candidate in self._search.cropped(header) if cropped else self._search.uncropped(header):
+            with suppress(NoMessageError):
+                location = self._refine(header, candidate)
+                values = self._values(location.orientation, location.window, 0)
+                yield header.read(values, location.step), location
 
-    def read_cropped(self) -> bytes:
-        """Search for a crop, and return the message or raise `NoMessageError`."""
-        return self._read(find_cropped_centre(self._best_of))
+    def body_llrs(self, body: BodyBand, location: Location) -> Floats:
+        """Return the LLR of each of the body's coded bits."""
+        height, width, _ = self._shape
+        if location.orientation.transposed:
+            height, width = width, height
+        down, across = np.divmod(self._settings.band(body.count), self._settings.side)
+        squares = (across / width) ** 2 + (down / height) ** 2
+        frequencies = (squares[HEADER_VALUES:] - squares[:HEADER_VALUES].mean()) / squares.max()
+        values = self._values(location.orientation, location.window, body.count)[HEADER_VALUES:]
+        return body.llrs(values, location.step, frequencies.astype(np.float32))
 
-    def margin_deficit(self, window: Window, frame: Frame, bits: Bits) -> float:
+    def margin_deficit(
+        self, header: HeaderBand, body: BodyBand, window: Window, bits: Bits, rate: float
+    ) -> float:
         """The sender's self-check: positive if the header's fit or the body's LLRs lack a safety margin."""
-        step, fit = self._find_step(window)
+        step, fit = header.find_step(self._values(UPRIGHT, window, 0), *self._settings.step_range)
         if fit < _SAFE_FIT:
             return _SAFE_FIT - fit
-        llrs = self._llrs(window, frame, step)
+        llrs = self.body_llrs(body, Location(UPRIGHT, window, step))
         information = 1 - float(np.logaddexp(0, np.where(bits, llrs, -llrs)).mean()) / math.log(2)
-        return 8 * frame.body_bytes / len(bits) + _INFORMATION_MARGIN - information
+        return rate + _INFORMATION_MARGIN - information
 
-    def _likeliest_window(self) -> Window:
-        return max((WHOLE, CENTRE), key=lambda window: self._find_step(window)[1])
-
-    def _read(self, window: Window) -> bytes:
-        frame, step = self._open(window)
-        return frame.decode(self._llrs(window, frame, step))
-
-    def _opens(self, window: Window, min_fit: float) -> bool:
-        try:
-            self._open(window, min_fit)
-        except NoMessageError:
-            return False
-        return True
-
-    def _open(self, window: Window, min_fit: float = _CHANCE_FIT) -> tuple[Frame, float]:
-        step, fit = self._find_step(window)
-        if fit < min_fit:
+    def _refine(self, header: HeaderBand, candidate: Candidate) -> Location:
+        """Choose among a candidate's windows and steps on the exact spectrum, or raise `NoMessageError`."""
+        values = np.stack([self._values(candidate.orientation, each, 0) for each in candidate.windows])
+        scaled = header.rotated(values).T[..., None] / (np.float32(HEADER_STEP) * candidate.steps)
+        evidence = header.evidence(scaled.reshape(HEADER_VALUES, -1))
+        if evidence.max() < _MIN_EVIDENCE:
             raise NoMessageError
-        header = self._header.read(self._header_values(window), step)
-        room = message_room(self._settings.coefficients, self._settings.code_rate)
-        return Frame.read(self._header.key, CARRIER, header, room), step
+        window, step = divmod(int(evidence.argmax()), len(candidate.steps))
+        return Location(candidate.orientation, candidate.windows[window], float(candidate.steps[step]))
 
-    def _header_values(self, window: Window) -> Floats:
-        return window.read(self._spectrum).ravel()[self._header_band]
+    def _values(self, orientation: Orientation, window: Window, body_values: int) -> Floats:
+        """The header's coefficients and then the body's, as the sender saw them."""
+        upright = orientation.undo(window.read(self._corrected_as(orientation)))
+        return upright.ravel()[self._settings.band(body_values)]
 
-    def _find_step(self, window: Window) -> tuple[float, float]:
-        if window not in self._steps:
-            self._steps[window] = self._header.find_step(
-                self._header_values(window), *self._settings.step_range
-            )
-        return self._steps[window]
-
-    def _best_of(self, windows: Sequence[Window]) -> int:
-        settings = self._settings
-        # Only short messages are in the centre, and their large steps leave less to search.
-        min_step = 0.85 * settings.step(round(8 * (CENTRE_BYTES + TAG_BYTES) / settings.code_rate))
-        rows = read_band(self._spectrum, windows, self._header_band)
-        return self._header.best_row(rows, min_step, settings.step_range[1])
-
-    def _llrs(self, window: Window, frame: Frame, step: float) -> Floats:
-        count = self._settings.body_values(frame)
-        band = self._settings.band(count)
-        down, across = np.divmod(band, self._settings.side)
-        squares = (across / self._size[0]) ** 2 + (down / self._size[1]) ** 2
-        frequencies = (squares[HEADER_VALUES:] - squares[:HEADER_VALUES].mean()) / squares.max()
-        values = window.read(self._spectrum).ravel()[band[HEADER_VALUES:]]
-        return BodyBand(frame, count).llrs(values, step, frequencies.astype(np.float32))
+    def _corrected_as(self, orientation: Orientation) -> Floats:
+        """The received spectrum, corrected by a network that saw it with this orientation undone."""
+        if orientation not in self._corrected:
+            correction = self._correct(orientation.undo(self._spectrum))
+            self._corrected[orientation] = self._spectrum + orientation.apply(correction)
+        return self._corrected[orientation]

@@ -16,8 +16,6 @@ from stegokit.media.pictures import Pixels
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 HEADROOM = 2  # grey levels kept free at black and white
 _STRIP_PIXELS = 2**16
-_SKETCH_ROWS = 256  # the fewest that keep fine texture from aliasing into the header's frequencies
-_SKETCH_FREQUENCIES = 128  # the centre window's header depends on frequencies above its own
 _OVERSHOOT = 2.4  # of clipped ringing; fitted to JPEG and WebP on overexposed training photographs
 _CORRECTIONS = 4
 _TOLERANCE = 0.1  # stop correcting when the error is this fraction of the change's norm
@@ -52,16 +50,6 @@ def analyse(pixels: Pixels, side: int, *, unclip: bool = False) -> Floats:
         _row_dct(_unclipped(pixels, strip) if unclip else pixels[strip], side) for strip in _strips(pixels)
     ]
     return np.asarray(dct_matrix(side, height) @ np.concatenate(rows) * side / (height * width), np.float32)
-
-
-def sketch(pixels: Pixels, side: int) -> Floats:
-    """A quick, rough `analyse` of the lowest frequencies alone, from sums of neighbouring rows."""
-    (height, width, _), count = pixels.shape, _SKETCH_FREQUENCIES
-    group = max(1, height // _SKETCH_ROWS)
-    rows = np.concatenate([_row_dct(_sums(pixels[strip], group), count) for strip in _strips(pixels, group)])
-    rough = np.zeros((side, side), np.float32)
-    rough[:count, :count] = _grouped_dct_matrix(count, height, group) @ rows * (side / (height * width))
-    return rough
 
 
 def to_thumbnail(spectrum: Floats) -> Floats:
@@ -101,23 +89,6 @@ def _row_dct(samples: NDArray[Any], count: int) -> Floats:
     return np.asarray(luma.reshape(-1, width) @ dct_matrix(count, width).T)
 
 
-def _sums(pixels: Pixels, group: int) -> NDArray[np.uint16]:
-    sums = pixels[::group].astype(np.uint16)
-    for part in (pixels[offset::group] for offset in range(1, group)):
-        sums[: len(part)] += part
-    return sums
-
-
-@lru_cache(maxsize=8)
-def _grouped_dct_matrix(count: int, length: int, group: int) -> Floats:
-    """The DCT matrix for sums of `group` rows, corrected for the attenuation that summing causes."""
-    starts = np.arange(0, length, group)
-    sums = np.add.reduceat(dct_matrix(count, length), starts, axis=1)
-    means = sums / np.diff(starts, append=length)
-    kept = (sums * means).sum(axis=1, keepdims=True) / length
-    return np.asarray(means / kept.clip(min=0.5), np.float32)
-
-
 def _add(pixels: Pixels, spectrum: Floats) -> Pixels:
     (height, width, channels), side = pixels.shape, len(spectrum)
     rows = dct_matrix(side, height).T @ spectrum / np.float32(side)
@@ -140,6 +111,6 @@ def _unclipped(pixels: Pixels, strip: slice) -> Floats:
     return samples.reshape(-1, width, channels)
 
 
-def _strips(pixels: Pixels, group: int = 1) -> list[slice]:
-    rows = group * max(16, _STRIP_PIXELS // pixels.shape[1])
+def _strips(pixels: Pixels) -> list[slice]:
+    rows = max(16, _STRIP_PIXELS // pixels.shape[1])
     return [slice(top, top + rows) for top in range(0, len(pixels), rows)]

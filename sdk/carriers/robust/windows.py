@@ -1,8 +1,9 @@
 """Spectra of part of a picture. A short message lives in the centre, so that an edge can be cropped off."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,6 @@ Span = tuple[float, float]  # start and end, as fractions of the picture's heigh
 MARGIN = 0.11
 CENTRE_BYTES = 64  # the longest message that goes in the centre
 WINDOW_FREQUENCIES = 72  # on each axis: enough for the band of such a message at any code rate
-_CROPS_TRIED = 125  # for each edge: dense enough that the header still fits its lattice at the nearest
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Window:
 
     def read(self, spectrum: Floats) -> Floats:
         """This part's spectrum, from the whole picture's."""
-        return spectrum if self == WHOLE else _resample(spectrum, self.down, self.across, _crop_matrix)
+        return spectrum if self == WHOLE else _resample(spectrum, self.down, self.across, crop_matrix)
 
     def write(self, change: Floats) -> Floats:
         """Map a change to the whole picture's spectrum. It extends past this part, leaving no edge."""
@@ -42,37 +42,22 @@ WHOLE = Window((0, 1), (0, 1))
 CENTRE = Window((MARGIN, 1 - MARGIN), (MARGIN, 1 - MARGIN))
 
 
-def read_band(spectrum: Floats, windows: Sequence[Window], band: NDArray[np.intp]) -> Floats:
-    """A few low coefficients of windows that each differ from the centre along one axis."""
-    side = len(spectrum)
-    down, across = np.divmod(band, side)
-    count = 1 + max(down.max(), across.max())
-    narrowed = spectrum @ _crop_matrix(side, CENTRE.across)[:count].T
-    lowered = _crop_matrix(side, CENTRE.down)[:count] @ spectrum
+class Crop(NamedTuple):
+    """The edges that a crop takes, equally, along one axis."""
 
-    def corner(window: Window) -> Floats:
-        if window.across == CENTRE.across:
-            return _crop_matrix(side, window.down)[:count] @ narrowed
-        return lowered @ _crop_matrix(side, window.across)[:count].T
-
-    return np.stack([corner(window).take(down * count + across) for window in windows])
+    vertical: bool
+    from_start: int
+    from_end: int
 
 
-def find_cropped_centre(best_of: Callable[[Sequence[Window]], int]) -> Window:
-    """Where the centre fits best after a crop of one edge, or an equal crop of two opposite edges."""
-    edges = [(vertical, *ends) for vertical in (True, False) for ends in ((1, 0), (0, 1), (1, 1))]
-    spacing = MARGIN / _CROPS_TRIED
-    coarse = [(edge, spacing * number) for edge in edges for number in range(1, _CROPS_TRIED + 1)]
-    edge, share = coarse[best_of([_centre_after(*crop) for crop in coarse])]
-    fine = [_centre_after(edge, share + spacing * offset) for offset in np.linspace(-1, 1, 17)]
-    return fine[best_of(fine)]
+CROPS = [Crop(vertical, *ends) for vertical in (True, False) for ends in ((1, 0), (0, 1), (1, 1))]
 
 
-def _centre_after(edge: tuple[bool, int, int], share: float) -> Window:
-    vertical, from_start, from_end = edge
-    start, length = from_start * share, 1 - (from_start + from_end) * share
+def centre_after(crop: Crop, fraction: float) -> Window:
+    """Where the centre is once that fraction of the picture has gone from each cropped edge."""
+    start, length = crop.from_start * fraction, 1 - (crop.from_start + crop.from_end) * fraction
     span = ((MARGIN - start) / length, (1 - MARGIN - start) / length)
-    return Window(span, CENTRE.across) if vertical else Window(CENTRE.down, span)
+    return Window(span, CENTRE.across) if crop.vertical else Window(CENTRE.down, span)
 
 
 def _resample(spectrum: Floats, down: Span, across: Span, matrix: Callable[[int, Span], Floats]) -> Floats:
@@ -82,8 +67,9 @@ def _resample(spectrum: Floats, down: Span, across: Span, matrix: Callable[[int,
     return result
 
 
-@lru_cache(maxsize=512)
-def _crop_matrix(side: int, span: Span) -> Floats:
+@lru_cache(maxsize=32)
+def crop_matrix(side: int, span: Span) -> Floats:
+    """The matrix from a 1-D spectrum to the low frequencies of a span of it."""
     positions = span[0] + (span[1] - span[0]) * (np.arange(side) + 0.5) / side
     return _resampling_matrix(WINDOW_FREQUENCIES, side, positions)
 

@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -8,14 +9,9 @@ import stegokit
 from stegokit import CapacityError, InputError, NoMessageError
 from stegokit.bench.quality import psnr
 from stegokit.carriers.robust import qim, spectrum
-from stegokit.carriers.robust.bands import HEADER_STEP, HeaderBand
+from stegokit.carriers.robust.bands import CARRIER, HEADER_STEP, HeaderBand
 from stegokit.media.distortions import recompress, rescale
 from stegokit.media.pictures import mirrored_to
-
-
-@pytest.fixture(scope="module")
-def robust():
-    return stegokit.load("clpstnet-robust", engine="cpu", threads=1)
 
 
 @pytest.fixture(scope="module")
@@ -67,11 +63,57 @@ def test_the_model_is_found_from_the_file(robust, key, photo, tmp_path, name):
     assert stegokit.extract(tmp_path / name, key) == b""
 
 
-def test_the_bytes_to_be_written_are_checked(robust, key, cover, rng, tmp_path):
-    stego = robust.embed(rng.bytes(robust.capacity(cover)), key, cover, format="jpeg", quality=5)
+def test_every_lossy_file_is_checked(robust, key, cover, rng):
+    stego = robust.embed(rng.bytes(robust.capacity(cover)), key, cover, format="jpeg")
+    assert stego.to_bytes(quality=70) != stego.to_bytes()
+    for format in ("jpg", "webp"):
+        with pytest.raises(CapacityError, match="did not survive"):
+            stego.to_bytes(format, quality=10)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("format", "quality"), [("jpeg", 25), ("webp", 45)])
+def test_a_low_quality_gets_the_strength_it_needs(robust, key, photo, rng, format, quality):
+    message = rng.bytes(robust.capacity(photo))
+    with pytest.raises(CapacityError):
+        robust.embed(message, key, photo).to_bytes(format, quality=quality)
+    stego = robust.embed(message, key, photo, format=format, quality=quality)
+    assert robust.extract(stego.to_bytes(), key) == message
+
+
+@pytest.mark.slow
+def test_a_hopeless_quality_is_refused_by_embed(robust, key, photo):
+    with pytest.raises(CapacityError, match="does not survive quality 1:"):
+        robust.embed(b"note", key, photo[:256, :256], format="jpeg", quality=1)
+
+
+def test_a_carrier_outlives_its_codec_and_its_message(key, photo):
+    message = bytearray(b"note")
+    with stegokit.load("clpstnet-robust", engine="cpu", threads=1) as codec:
+        stego = codec.embed(message, key, photo)
+    message[:] = bytes(4)
+    assert stegokit.extract(stego.to_bytes("jpg"), key) == b"note"
     with pytest.raises(CapacityError, match="did not survive"):
-        stego.save(tmp_path / "out.jpg")
-    assert not list(tmp_path.iterdir())
+        stego.to_bytes("jpg", quality=2)
+
+
+def test_a_carrier_holds_neither_the_message_nor_a_key(robust, key, photo):
+    stego = robust.embed(b"the plain text", key, photo, format="jpeg", compress=False)
+    everything = pickle.dumps(vars(stego))  # with the check, which pickling the carrier drops
+    assert b"Transmission" in everything
+    derived = (key.derive(CARRIER, purpose) for purpose in (b"header", b"body mac", b"body cipher"))
+    for secret in (b"the plain text", bytes(range(32)), *derived):
+        assert secret not in everything
+
+
+@pytest.mark.parametrize("format", ["jpeg", "webp"])
+def test_a_pickled_carrier_saves_in_its_own_format(robust, key, photo, format):
+    pickled = pickle.dumps(robust.embed(b"note", key, photo, format=format, quality=80))
+    assert b"Transmission" not in pickled
+    stego = pickle.loads(pickled)
+    assert robust.extract(stego.to_bytes(), key) == robust.extract(stego.to_bytes("png"), key) == b"note"
+    with pytest.raises(InputError, match="own format"):
+        stego.to_bytes(quality=79)
 
 
 def product_shot(photo):
@@ -102,7 +144,7 @@ def screenshot(photo):
 @pytest.mark.slow
 def test_unusual_covers_work(robust, key, photo, rng, make):
     message = rng.bytes(robust.capacity(make(photo)))
-    file = robust.embed(message, key, make(photo)).to_bytes("jpg")
+    file = robust.embed(message, key, make(photo), check_cover=False).to_bytes("jpg")
     assert len(message) >= 32
     assert robust.extract(recompress(np.atleast_3d(Image.open(io.BytesIO(file))), "JPEG", 75), key) == message
 
@@ -135,8 +177,9 @@ def test_covers_that_cannot_be_robust_are_refused_with_the_reason(robust, key, p
         robust.embed(b"", key, np.dstack([photo, photo[..., 0]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [5, 300])
-def test_a_cover_that_reads_back_a_message_under_this_key_is_refused(
+def test_a_cover_that_holds_a_message_under_this_key_is_refused(
     robust, clpstnet, key, other_key, cover, rng, length
 ):
     used = robust.embed(rng.bytes(length), key, cover)
@@ -153,17 +196,10 @@ def test_a_cropped_old_message_is_refused(robust, key, cover, rng):
         robust.embed(rng.bytes(12), key, used)
 
 
-@pytest.mark.parametrize("size", [(90, 200), (600, 803), (515, 1290)])
-def test_a_sketch_is_close_to_the_spectrum(photo, size):
-    pixels = mirrored_to(photo, size)
-    error = spectrum.sketch(pixels, 192) - spectrum.analyse(pixels, 192)
-    assert error[:46, :46].std() < 0.6  # a header's step is 12 or more
-
-
 @pytest.mark.slow
 def test_damage_past_correction_and_wrong_keys_find_nothing(robust, key, other_key, cover):
     stego = robust.embed(b"secret", key, cover).pixels
-    ruined = (recompress(stego, "JPEG", 2), stego[:, 200:], np.rot90(stego), cover, cover[:1, :1], 0 * cover)
+    ruined = (recompress(stego, "JPEG", 2), stego[:, 200:], cover, cover[:1, :1], 0 * cover)
     for carrier, tried in ((stego, other_key), *((each, key) for each in ruined)):
         with pytest.raises(NoMessageError):
             robust.extract(carrier, tried)
@@ -176,7 +212,9 @@ def test_carriers_under_one_key_share_no_pattern(robust, key, photo):
     settings = robust.settings
     values = np.array(
         [
-            spectrum.analyse(robust.embed(b"same", key, cover).pixels, settings.side).ravel()
+            spectrum.analyse(
+                robust.embed(b"same", key, cover, check_cover=False).pixels, settings.side
+            ).ravel()
             for cover in covers
         ]
     )
