@@ -35,7 +35,7 @@ class _Method(nn.Module):
 
 
 def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
-    """`data` is not read: the receiver meets only the model's own pictures, so is calibrated on those."""
+    """`data` is not read: the receiver sees only the model's own pictures, so it is calibrated on those."""
     task = cast(Task, checkpoint.task())
     model, side_step = task.model, task.recipe.architecture.side_step
     round_to_half(model)
@@ -79,7 +79,7 @@ def graphs_of(model: Glow, side_step: int) -> dict[str, Graph]:
             {"thumbnail": small, "latents": full},
             ("picture",),
             thumbnails,
-            [_clear_of_ties(model, each) for each in pictures],
+            [_mid_interval_latents(model, each) for each in pictures],
             fp16=True,
         ),
         # The thumbnail's flow is deep, and overflows at half precision.
@@ -106,7 +106,7 @@ def _graph(
     fp16: bool = False,
 ) -> Graph:
     # Tracing with symbolic sizes takes minutes. No operator here holds a size, so the graph is traced at
-    # one and freed afterwards; the parity check runs it at another.
+    # one and its sizes made dynamic afterwards. The parity check runs it at another.
     examples = tuple(tuple(each.contiguous() for each in example) for example in zip(*feeds, strict=True))
     return Graph(
         module,
@@ -119,8 +119,8 @@ def _graph(
     )
 
 
-def _clear_of_ties(model: Glow, picture: Tensor) -> Tensor:
-    """Latents that give this picture on any engine. One near a tie could tip, and move others."""
+def _mid_interval_latents(model: Glow, picture: Tensor) -> Tensor:
+    """Latents far from any rounding boundary, so that every engine turns them into this picture."""
     lower, upper = model.pixels(picture)
     middle: Tensor = (torch.maximum(lower, upper - 2) + torch.minimum(upper, lower + 2)) / 2
     return middle

@@ -21,12 +21,12 @@ from stegokit.crypto.keystream import Keystream
 from stegokit.errors import ModelError
 
 _KEY = Key(bytes(32))  # so that an export can be repeated
-_USEFUL_PLANE = 0.2  # bits: a plane that keeps less costs the code about as much as it brings
-_DEVIATIONS = 3.3  # below the mean picture's information: 0.05% of pictures, were they normal
-_PAST_FLATTEST = 0.4  # deviations, for a model whose flat pictures have a longer tail than that
-_HARDEST = 4  # pictures that the decoder is tried on
+_USEFUL_PLANE = 0.2  # bits of mutual information; a noisier plane costs the code what it adds
+_DEVIATIONS = 3.3  # standard deviations below the mean picture's information: 0.05% of pictures, if normal
+_PAST_FLATTEST = 0.4  # standard deviations below the flattest picture drawn, in case the tail is heavier
+_HARDEST = 4  # the flattest pictures, on which the LDPC decoder's gap to capacity is measured
 _MIN_PICTURES = 8
-_SAFETY = 0.006  # of rate, for the sender's margin and the decoder's luck
+_SAFETY = 0.006  # taken off the rate, for the self-check's erasures and the decoder's variance
 
 
 def calibrate(flow: Flow, side_step: int, pictures: int) -> GlowSettings:
@@ -45,21 +45,21 @@ def calibrate(flow: Flow, side_step: int, pictures: int) -> GlowSettings:
 
 
 def _draws(flow: Flow, side: int) -> Iterator[tuple[Words, tuple[Floats, Floats]]]:
-    """Ordinary pictures stand for carriers: random words are what a whitened frame looks like."""
+    """Ordinary samples stand in for carriers, since an encrypted frame looks like random words."""
     for number in count():
         words = random_words((side, side), Key(_KEY.derive(f"calibration {side} {number}")))
         yield words, flow.bounds(flow.generate(to_latents(words)))
 
 
-def _evidence(slots: Slots, words: Words, bounds: tuple[Floats, Floats]) -> Llrs:
-    """Soft bits, positive where they are right."""
-    evidence: Llrs = slots.read(*bounds) * (1 - 2 * slots.bits(words).view(np.int8))
-    return evidence
+def _signed_llrs(slots: Slots, words: Words, bounds: tuple[Floats, Floats]) -> Llrs:
+    """LLRs, with signs flipped so that a positive one is right."""
+    llrs: Llrs = slots.read(*bounds) * (1 - 2 * slots.bits(words).view(np.int8))
+    return llrs
 
 
-def _information(evidence: Llrs) -> Floats:
-    """What each soft bit tells of the true one, in bits."""
-    information: Floats = 1 - np.log2(1 + np.exp(-evidence))
+def _information(llrs: Llrs) -> Floats:
+    """Each LLR's contribution to the mutual information with the sent bit, in bits."""
+    information: Floats = 1 - np.log2(1 + np.exp(-llrs))
     return information
 
 
@@ -68,32 +68,35 @@ def _depths(flow: Flow, side: int, pictures: int) -> NDArray[np.intp]:
     total = np.zeros((MAX_DEPTH, len(every)))
     for _, (words, bounds) in zip(range(pictures), _draws(flow, side), strict=False):
         for plane in range(MAX_DEPTH):
-            total[plane] += _information(_evidence(Slots.of_plane(every, plane), words, bounds))
-    by_place = total.reshape(MAX_DEPTH, 3, side // stride, stride, side // stride, stride).mean((2, 4))
-    depths: NDArray[np.intp] = np.count_nonzero(by_place / pictures >= _USEFUL_PLANE, axis=0)
+            total[plane] += _information(_signed_llrs(Slots.of_plane(every, plane), words, bounds))
+    by_position = total.reshape(MAX_DEPTH, 3, side // stride, stride, side // stride, stride).mean((2, 4))
+    depths: NDArray[np.intp] = np.count_nonzero(by_position / pictures >= _USEFUL_PLANE, axis=0)
     return depths
 
 
 def _rate(flow: Flow, settings: GlowSettings, side: int, pictures: int) -> int:
-    """The information in a rare, flat picture, less what the decoder needs beyond it. In thousandths."""
+    """A rate in thousandths: a rare, flat picture's information, less the decoder's gap to capacity."""
     depths, stream = settings.depths_at((side, side)), Keystream(_KEY, "places")
-    slots = layout.body_slots(depths, layout.header_places(depths, stream), stream, depths.size * MAX_DEPTH)
+    slots = layout.body_slots(
+        depths, layout.header_positions(depths, stream), stream, depths.size * MAX_DEPTH
+    )
     scores, hardest = [], list[tuple[float, Llrs]]()
     for _, (words, bounds) in zip(range(pictures), _draws(flow, side), strict=False):
-        evidence = _evidence(slots, words, bounds)
-        scores.append(float(_information(evidence).mean()))
-        hardest = sorted([*hardest, (scores[-1], evidence)], key=lambda each: each[0])[:_HARDEST]
+        llrs = _signed_llrs(slots, words, bounds)
+        scores.append(float(_information(llrs).mean()))
+        hardest = sorted([*hardest, (scores[-1], llrs)], key=lambda each: each[0])[:_HARDEST]
     spread = np.std(scores)
     rare = min(min(scores) - _PAST_FLATTEST * spread, np.mean(scores) - _DEVIATIONS * spread)
-    gap = max(score - _best_rate(evidence) for score, evidence in hardest)
+    gap = max(score - _best_rate(llrs) for score, llrs in hardest)
     return math.floor(1000 * min(max(rare - gap - _SAFETY, ldpc.MIN_RATE), ldpc.MAX_RATE))
 
 
-def _best_rate(evidence: Llrs) -> float:
+def _best_rate(llrs: Llrs) -> float:
+    """The highest code rate that decodes under this noise, by bisection."""
     works, fails = ldpc.MIN_RATE, ldpc.MAX_RATE
     for _ in range(8):
         rate = (works + fails) / 2
-        data = Keystream(_KEY, "data").octets(int(len(evidence) * rate / 8)).tobytes()
-        signs = 1 - 2 * ldpc.encode(data, len(evidence)).view(np.int8)
-        works, fails = (rate, fails) if ldpc.decode(evidence * signs, len(data)) == data else (works, rate)
+        data = Keystream(_KEY, "data").octets(int(len(llrs) * rate / 8)).tobytes()
+        signs = 1 - 2 * ldpc.encode(data, len(llrs)).view(np.int8)
+        works, fails = (rate, fails) if ldpc.decode(llrs * signs, len(data)) == data else (works, rate)
     return works

@@ -1,4 +1,4 @@
-"""Changes to a traced Glow graph that keep its values, and make it faster and fit for any size."""
+"""Changes to a traced Glow graph that keep its outputs, and make it faster and valid at any size."""
 
 from typing import Any
 
@@ -10,11 +10,11 @@ from onnxscript.rewriter.pattern import RewriteRule
 
 
 def finish(traced: onnx.ModelProto) -> onnx.ModelProto:
-    # ONNX Runtime works out hyperbolic functions one value at a time, but vectorises exp and log.
+    # ONNX Runtime computes hyperbolic functions one value at a time, but vectorises exp and log.
     rules = [RewriteRule(lambda op, x: op.Sinh(x), _sinh), RewriteRule(lambda op, x: op.Asinh(x), _asinh)]
     model = rewrite(traced, rules)
     _convolve_enlarged_states(model.graph)
-    _free_sizes(model.graph)
+    _make_sizes_dynamic(model.graph)
     return model
 
 
@@ -30,7 +30,7 @@ def _asinh(op: Any, x: Any) -> Any:
 def _convolve_enlarged_states(graph: onnx.GraphProto) -> None:
     """Pass each level's first state through an identity convolution.
 
-    ONNX Runtime keeps a chain of residual sums in its fast layout only if the chain starts at a convolution.
+    ONNX Runtime keeps a chain of residual sums in its fast NCHWc layout only if it starts at a convolution.
     """
     weights = {tensor.name: tensor for tensor in graph.initializer}
     kernels = {node.output[0]: node.input[1] for node in graph.node if node.op_type == "Conv"}
@@ -45,8 +45,8 @@ def _convolve_enlarged_states(graph: onnx.GraphProto) -> None:
             )
 
 
-def _free_sizes(graph: onnx.GraphProto) -> None:
-    """Equal sizes get equal names: ONNX Runtime fuses a sum only if it sees that the grids match."""
+def _make_sizes_dynamic(graph: onnx.GraphProto) -> None:
+    """Make sizes symbolic. Equal ones share a name, or ONNX Runtime would not fuse Conv with Add."""
     grids = {node.output[0] for node in graph.node if node.op_type == "Conv"}
     kept = [value for value in graph.value_info if value.name in grids]
     graph.ClearField("value_info")

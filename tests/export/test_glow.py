@@ -27,6 +27,7 @@ class UniformFlow:
         return self.edges[planes - 1], self.edges[planes]
 
 
+@pytest.mark.slow
 def test_a_users_own_model_keeps_the_promise(photo_folder, tmp_path, key, rng, seeded_nonces, monkeypatch):
     monkeypatch.setattr("stegokit.export.glow_calibration._HARDEST", 1)  # failed decodings are slow
     changes = {"architecture": TINY, "side": 16, "shrink_to": 128, "steps": 30, "calibration_pictures": 8}
@@ -43,6 +44,7 @@ def test_a_users_own_model_keeps_the_promise(photo_folder, tmp_path, key, rng, s
     assert "Capacity at 128x128" in (bundle.folder / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_calibration_finds_the_bits_that_rounding_keeps():
     settings = calibrate(UniformFlow(4), 4, 8)
     assert np.unique(settings.depths).tolist() == [2]

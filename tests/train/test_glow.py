@@ -64,7 +64,7 @@ def test_rounding_leaves_every_latent_within_its_bounds(model):
 
 @pytest.mark.parametrize("place", [(0, 1, 1), (1, 2, 0), (2, 0, 3), (1, 3, 2)])
 def test_a_samples_256_values_share_all_the_probability(model, place):
-    """This holds only if no sample's warp depends on the sample itself."""
+    """This holds only if no sample's transform depends on the sample itself."""
     pictures = torch.randint(256, (1, 3, 8, 8)).float().repeat(256, 1, 1, 1)
     pictures[(slice(None), *place)] = torch.arange(256.0)
     masses = log_normal_mass(*model.pixels(pictures))[(slice(None), *place)].exp()
@@ -102,6 +102,13 @@ def test_muon_steps_equally_in_every_direction():
     assert (weight * weight.grad).sum() < 0
 
 
+def test_the_loss_reaches_every_weight(model):
+    pictures = torch.randint(256, (2, 3, 16, 16)).float()
+    model.requires_grad_().bits_per_dim(pictures, model.pixels.thumbnail(pictures)).backward()
+    assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
+
+
+@pytest.mark.slow
 def test_training_lowers_bits_per_dim(photo_folder, tmp_path):
     options = {"architecture": SMALL, "side": 16, "shrink_to": 128, "batch_size": 4, "warmup_steps": 5}
     scores = []

@@ -12,8 +12,8 @@ CONTRAST_FEATURES = 8  # ONNX Runtime's fast convolutions need channels in fours
 _RED, _GREEN, _BLUE = range(3)
 
 
-class Warp(NamedTuple):
-    """An affine map with skew and heavy tails (Johnson's S_U) between a sample's value and its latent."""
+class JohnsonSU(NamedTuple):
+    """Johnson's S_U transform between a sample's value and its latent: affine, with skew and heavy tails."""
 
     centre: Tensor
     spread: Tensor
@@ -27,12 +27,12 @@ class Warp(NamedTuple):
         return self.centre + self.spread * torch.sinh((latent + self.skew) * self.tail)
 
 
-# Gives one channel's 8-bit values: those of a known picture, or those that its latents lead to.
-Settle = Callable[[int, Warp], Tensor]
+# Returns one channel's 8-bit values: looked up in a known picture, or computed from latents when sampling.
+GetValues = Callable[[int, JohnsonSU], Tensor]
 
 
 def contrast_features(difference: Tensor) -> Tensor:
-    """Colour differences as a network learns from them best: linear, squashed, and by magnitude."""
+    """Colour differences as network inputs, in opponent colours: linear, soft-clipped and log-magnitude."""
     red, green, blue = difference.split(1, 1)
     opponent = torch.cat([green, 2 * (red - green), 2 * (blue - green)], 1)
     magnitude = opponent.abs()
@@ -54,7 +54,7 @@ class Residual(nn.Module):
 
 
 class PixelCoupling(nn.Module):
-    """Settles one pixel of every 2x2 block: green, then red given green, then blue given both."""
+    """Predicts one pixel of every 2x2 block: green, then red given green, then blue given both."""
 
     def __init__(self, inputs: int, width: int, blocks: int) -> None:
         super().__init__()
@@ -63,21 +63,24 @@ class PixelCoupling(nn.Module):
         self.head = zeroed(nn.Conv2d(width, 18, 1))
 
     def forward(
-        self, state: Tensor | None, news: Tensor, guess: Tensor, settle: Settle
+        self, state: Tensor | None, features: Tensor, prediction: Tensor, get_values: GetValues
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Add `news` to the network's state and improve on `guess`.
+        """Update the hidden state with `features`, and refine `prediction`, an average of known neighbours.
 
-        Returns the state, the pixels, and how far they fell from the improved guess.
+        Returns the new state, the pixels, and their error against the refined prediction.
         """
-        seen = self.read(news)
-        after: Tensor = self.blocks(seen if state is None else seen + state)
-        shifts, log_scales, tails, skews, follow, widen = self.head(after).float().split(3, 1)
+        projected = self.read(features)
+        hidden: Tensor = self.blocks(projected if state is None else projected + state)
+        shifts, log_scales, tails, skews, centre_gain, scale_gain = self.head(hidden).float().split(3, 1)
+        # The gains set how an earlier channel's error moves a later one's centre and scale.
         tails = 0.05 + 1.5 * (tails - 0.5).sigmoid()
         tail, skew, log_scale = tails.split(1, 1), skews.split(1, 1), (log_scales + 1).split(1, 1)
-        follows, widens = follow.split(1, 1), widen.split(1, 1)
+        centre_gains, scale_gains = centre_gain.split(1, 1), scale_gain.split(1, 1)
 
         def step(channel: int, centre: Tensor, scale: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            value = settle(channel, Warp(centre, scale / tail[channel], tail[channel], skew[channel]))
+            value = get_values(
+                channel, JohnsonSU(centre, scale / tail[channel], tail[channel], skew[channel])
+            )
             error = value - centre.clamp(0, 255)
             return value, error, (1 + error.abs() / scale).log() - 0.5
 
@@ -85,22 +88,24 @@ class PixelCoupling(nn.Module):
         contrast = _bounded_exp(log_scale[_GREEN] + 1)
         red_shift, green_shift, blue_shift = shifts.split(1, 1)
         shifts = torch.cat([green_shift + 0.4 * red_shift, green_shift, green_shift + 0.4 * blue_shift], 1)
-        guess = guess + contrast * shifts
-        centre = guess.split(1, 1)
+        prediction = prediction + contrast * shifts
+        centre = prediction.split(1, 1)
 
-        green, green_error, green_surprise = step(_GREEN, centre[_GREEN], contrast)
-        red, red_error, red_surprise = step(
+        green, green_error, green_log_error = step(_GREEN, centre[_GREEN], contrast)
+        red, red_error, red_log_error = step(
             _RED,
-            centre[_RED] + (1 + follows[0]) * green_error,
-            _bounded_exp(log_scale[_RED] + widens[0] * green_surprise),
+            centre[_RED] + (1 + centre_gains[0]) * green_error,
+            _bounded_exp(log_scale[_RED] + scale_gains[0] * green_log_error),
         )
         blue, _, _ = step(
             _BLUE,
-            centre[_BLUE] + (1 + follows[1]) * green_error + follows[2] * red_error,
-            _bounded_exp(log_scale[_BLUE] + widens[1] * green_surprise + widens[2] * red_surprise),
+            centre[_BLUE] + (1 + centre_gains[1]) * green_error + centre_gains[2] * red_error,
+            _bounded_exp(
+                log_scale[_BLUE] + scale_gains[1] * green_log_error + scale_gains[2] * red_log_error
+            ),
         )
         pixels = torch.cat([red, green, blue], 1)
-        return after, pixels, pixels - guess.clamp(0, 255)
+        return hidden, pixels, pixels - prediction.clamp(0, 255)
 
 
 def _bounded_exp(log_scale: Tensor) -> Tensor:

@@ -18,8 +18,8 @@ def zeroed(conv: nn.Conv2d) -> nn.Conv2d:
 
 
 def _spatial(inputs: int, outputs: int) -> nn.Conv2d:
-    # In training every position of these small grids is near an edge. Networks that can see the edge, as
-    # they do through zero padding, come to rely on it, and draw saturated noise inside a larger picture.
+    # Training grids are so small that every position is near an edge. Zero padding would reveal the edge, and
+    # a network that relies on that draws saturated noise in the interior of a larger picture.
     return nn.Conv2d(inputs, outputs, 3, padding=1, padding_mode="replicate")
 
 
@@ -57,7 +57,7 @@ class InvertibleConv(nn.Module):
 
     @torch.no_grad()
     def freeze(self) -> None:
-        """Work out now what ONNX has no operator for. The weight must not change afterwards."""
+        """Precompute the inverse and log-determinant, which ONNX lacks. The weight must then stay fixed."""
         self.frozen_inverse, self.frozen_log_determinant = self._inverse(), self._log_determinant()
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,7 +76,7 @@ class InvertibleConv(nn.Module):
 
 
 class AffineCoupling(nn.Module):
-    """Shifts and scales the second half of the channels by what `network` makes of the first."""
+    """Shifts and scales the second half of the channels as `network` predicts from the first."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -109,5 +109,5 @@ def glow_step(channels: int, width: int) -> list[nn.Module]:
 
 
 def split_prior(channels: int) -> AffineCoupling:
-    """Standardises the half that leaves the flow by a Gaussian predicted from the half that stays."""
+    """Glow's split prior: standardises the factored-out channels by a Gaussian predicted from the rest."""
     return AffineCoupling(zeroed(_spatial(channels // 2, channels)))

@@ -1,4 +1,4 @@
-"""The whole flow: a Glow draws a thumbnail, and pixel couplings grow it into the picture."""
+"""The whole flow: a Glow draws a thumbnail, and pixel couplings upsample it to the picture."""
 
 import math
 
@@ -41,7 +41,7 @@ class Glow(nn.Module):
 
 
 def log_normal_mass(lower: Tensor, upper: Tensor) -> Tensor:
-    """ln(Φ(upper) - Φ(lower)), taken on the negative side, where Φ keeps its precision."""
+    """ln(Φ(upper) - Φ(lower)), mirrored to the negative side, where Φ keeps its precision."""
     mirrored = lower + upper > 0
     outer = torch.special.log_ndtr(torch.where(mirrored, -upper, lower))
     inner: Tensor = torch.special.log_ndtr(torch.where(mirrored, -lower, upper))

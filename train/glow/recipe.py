@@ -1,4 +1,4 @@
-"""What a Glow recipe says."""
+"""The fields of a Glow recipe."""
 
 from typing import Literal
 
@@ -17,18 +17,18 @@ class Architecture(Record):
 
     @property
     def side_step(self) -> int:
-        """What a picture's sides are multiples of."""
+        """A picture's sides must be multiples of this."""
         return 1 << (self.glow_levels + len(self.pixel_widths))
 
 
 class GlowRecipe(Recipe):
-    precision: Literal["auto", "no", "fp16", "bf16"] = "no"  # a mean must be right to a tenth of a level
+    precision: Literal["auto", "no", "fp16", "bf16"] = "no"  # means must be right to 0.1 of a grey level
     weight_decay: NonNegativeFloat = 0.03
     side: PositiveInt = 64  # of the training crops
     shrink_to: PositiveInt | None = None  # larger pictures are first shrunk until this is their short side
-    rotate: bool = False  # also train on quarter turns, for subjects that have no way up
+    rotate: bool = False  # also train on quarter turns, as for satellite pictures
     exclude: tuple[str, ...] = ()  # folders to leave out
-    calibration_pictures: PositiveInt = 600  # that export draws at 128x128 to set the code rate
+    calibration_pictures: PositiveInt = 600  # samples that export draws to choose the code rate
     architecture: Architecture = Architecture()
 
     @model_validator(mode="after")

@@ -16,7 +16,7 @@ from stegokit.train.images import as_batch, centre, grid, load_images, random_cr
 from stegokit.train.task import Batch, Loss, Task
 
 _MAX_VALIDATION = 256
-_THUMBNAILS_A_PICTURE = 5  # they are cheap, and decide what a picture looks like
+_THUMBNAILS_A_PICTURE = 5  # in a batch: thumbnails are cheap, and decide a picture's overall look
 
 
 class GlowTask(Task):
@@ -50,7 +50,7 @@ class GlowTask(Task):
         return {"bits_per_dim": self.bits_per_dim(self._validation)}
 
     def as_trained(self, picture: Pixels) -> Pixels:
-        """The centre, at the training scale and size."""
+        """The centre crop, at the training scale and size."""
         return centre(self._shrunk(picture), self.recipe.side)
 
     @torch.no_grad()
@@ -71,7 +71,7 @@ class GlowTask(Task):
     def optimisers(self) -> list[torch.optim.Optimizer]:
         decay = self.recipe.weight_decay
         optimisers: list[torch.optim.Optimizer] = []
-        # The two flows learn apart, so have their gradients clipped apart. Glow's steps are the less stable.
+        # Each flow gets its own optimisers, and so its own gradient clipping. The thumbnail's is less stable.
         for flow, share in ((self.model.pixels, 1), (self.model.thumbnail, 0.5)):
             rate = share * self.recipe.learning_rate
             hidden, rest = list[nn.Parameter](), list[nn.Parameter]()

@@ -1,4 +1,4 @@
-"""A multi-scale Glow over the thumbnail: the coarse grid of pixels from which a picture is grown."""
+"""A multi-scale Glow over the thumbnail: the coarse grid of pixels from which a picture is upsampled."""
 
 import math
 from typing import Any
@@ -35,16 +35,16 @@ class GlowLevel(nn.Module):
             by_position = by_position + change
         log_determinant = by_position.sum((1, 2))
         if self.coarser is not None:
-            kept, finished = x.chunk(2, 1)
+            kept, factored_out = x.chunk(2, 1)
             kept, change = self.coarser(kept)
-            x, log_determinant = torch.cat([kept, finished], 1), log_determinant + change
+            x, log_determinant = torch.cat([kept, factored_out], 1), log_determinant + change
         return functional.pixel_shuffle(x, 2), log_determinant
 
     def inverse(self, latents: Tensor) -> Tensor:
         x = squeeze(latents)
         if self.coarser is not None:
-            kept, finished = x.chunk(2, 1)
-            x = torch.cat([self.coarser.inverse(kept), finished], 1)
+            kept, factored_out = x.chunk(2, 1)
+            x = torch.cat([self.coarser.inverse(kept), factored_out], 1)
         for layer in reversed(self.layers):
             x = layer.inverse(x)
         return functional.pixel_shuffle(x, 2)
@@ -56,7 +56,7 @@ class ThumbnailFlow(nn.Module):
         self.glow = GlowLevel(3, levels, steps, width)
 
     def forward(self, thumbnail: Tensor) -> tuple[Tensor, Tensor]:
-        """Latents and each log-determinant, for values from -0.5 to 255.5."""
+        """Latents and a log-determinant for each picture, for values from -0.5 to 255.5."""
         share = (thumbnail + 0.5) / _SPAN + _MARGIN
         above, below = share.log(), (1 - share).log()
         latents, log_determinant = self.glow(above - below)
@@ -68,7 +68,7 @@ class ThumbnailFlow(nn.Module):
 
     @torch.no_grad()
     def initialise(self, thumbnails: Tensor) -> None:
-        """Set each actnorm from what reaches it."""
+        """Data-dependent initialisation: each actnorm standardises its input on this batch."""
         hooks = [
             layer.register_forward_pre_hook(lambda layer, inputs: layer.standardise(*inputs))
             for layer in self.modules()

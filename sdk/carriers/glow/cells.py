@@ -2,7 +2,7 @@
 
 δ bits pick one of 2**δ equally likely cells of N(0,1), and a fresh draw picks the point inside. Here
 every latent starts as a random 32-bit word, whose top δ bits are overwritten. The word is read as a
-Gray code, so neighbouring cells differ in one bit. Plane 0 is the top bit: the latent's sign.
+Gray code, so neighbouring cells differ in one bit. Bit plane 0 is the top bit: the latent's sign.
 """
 
 from dataclasses import dataclass
@@ -15,48 +15,46 @@ from stegokit.carriers.glow import normal
 from stegokit.carriers.glow.normal import Words
 from stegokit.coding.ldpc import Llrs
 
-# How far another engine may move the end of an interval, in probability. It bounds every soft bit.
-_ENGINE_DOUBT = np.float32(2e-5)
+# How far another engine's rounding may move an end of an interval, in probability. It caps every LLR.
+_ENGINE_TOLERANCE = np.float32(2e-5)
 
 
 @dataclass(frozen=True)
 class Slots:
-    """An ordered choice of bits among the latents.
+    """The bit positions that hold a code word, in order. A slot is one bit plane of one latent.
 
-    The latents at `places` hold `depths` bits each. Slots are filled in rounds: round r covers the first
-    `counts[r]` places, and takes the plane that lies `len(counts) - r` above each one's depth.
+    The latents at `positions` hold `depths` bits each. Slots are filled in rounds: round r covers the first
+    `counts[r]` positions, and takes the plane that lies `len(counts) - r` above each one's depth.
     """
 
-    places: NDArray[np.intp]
+    positions: NDArray[np.intp]
     depths: NDArray[np.uint8]
     counts: tuple[int, ...]
 
     @classmethod
-    def of_plane(cls, places: NDArray[np.intp], plane: int) -> "Slots":
-        return cls(places, np.full(len(places), plane + 1, np.uint8), (len(places),))
+    def of_plane(cls, positions: NDArray[np.intp], plane: int) -> "Slots":
+        return cls(positions, np.full(len(positions), plane + 1, np.uint8), (len(positions),))
 
     def write(self, words: Words, bits: Bits) -> None:
         """Overwrite these slots of the flat array `words`."""
-        chosen = words.take(self.places)
+        chosen = words.take(self.positions)
         for planes, part in zip(self._planes(), np.split(bits, np.cumsum(self.counts)[:-1]), strict=True):
             shifts = (31 - planes).astype(np.uint32)
             front = chosen[: len(part)]
             front ^= (((front >> shifts) ^ part) & 1) << shifts
-        words[self.places] = chosen
+        words[self.positions] = chosen
 
     def bits(self, words: Words) -> Bits:
-        """What these slots of `words` hold."""
-        chosen = words.take(self.places)
+        """The bits in these slots of `words`."""
+        chosen = words.take(self.positions)
         return np.concatenate([chosen[: len(each)] >> (31 - each) & 1 for each in self._planes()]).astype(
             np.uint8
         )
 
     def read(self, lower: Floats, upper: Floats) -> Llrs:
-        """Soft bits, knowing only that each latent lay between its `lower` and `upper` bound."""
-        start, end = normal.cdf(lower.take(self.places)), normal.cdf(upper.take(self.places))
-        return np.concatenate(
-            [_soft_bits(start[: len(each)], end[: len(each)], each) for each in self._planes()]
-        )
+        """Each slot's log-likelihood ratio (LLR), given that its latent lay between `lower` and `upper`."""
+        start, end = normal.cdf(lower.take(self.positions)), normal.cdf(upper.take(self.positions))
+        return np.concatenate([_llrs(start[: len(each)], end[: len(each)], each) for each in self._planes()])
 
     def _planes(self) -> list[NDArray[np.uint8]]:
         return [self.depths[:count] - np.uint8(len(self.counts) - r) for r, count in enumerate(self.counts)]
@@ -70,11 +68,12 @@ def to_latents(words: Words) -> Floats:
     return normal.quantile(binary)
 
 
-def _soft_bits(start: Floats, end: Floats, planes: NDArray[np.uint8]) -> Llrs:
-    # A Gray bit is a square wave in probability, so its balance over an interval is a triangle wave's rise.
+def _llrs(start: Floats, end: Floats, planes: NDArray[np.uint8]) -> Llrs:
+    # As a function of Φ(z), a Gray-code bit is a square wave. Its integral, a triangle wave, gives
+    # `balance`: the mass of the interval where the bit is 0, minus the mass where it is 1.
     cycles = (np.uint8(1) << planes).astype(np.float32) / 2
     first, last = start * cycles - np.float32(0.25), end * cycles - np.float32(0.25)
     balance = np.abs(first - np.rint(first)) - np.abs(last - np.rint(last))
-    total = np.abs(last - first) + _ENGINE_DOUBT * cycles
-    soft: Llrs = np.log((total + balance) / (total - balance))
-    return soft
+    total = np.abs(last - first) + _ENGINE_TOLERANCE * cycles
+    llrs: Llrs = np.log((total + balance) / (total - balance))
+    return llrs

@@ -37,7 +37,7 @@ from stegokit.media.source import ImageSource, Source
 
 CARRIER = "glow"
 _ATTEMPTS = 5
-_HEADER_ITERATIONS = 10  # a true header takes a few, and a picture with none takes them all
+_HEADER_ITERATIONS = 10  # of LDPC decoding; few, because a picture with no message uses them all
 # The self-check erases one LLR in this many, which costs far more than another engine's rounding.
 _ERASURE_INTERVAL = 256
 
@@ -48,12 +48,17 @@ class Draft:
 
     planes: Pixels
     latents: Floats
-    body: Slots
     body_bits: Bits
 
 
 class GlowCodec(Codec[StegoImage]):
-    """Generates a picture that holds a message. Every `size` is (width, height)."""
+    """Generates a picture that holds a message. Every `size` is (width, height).
+
+    Example:
+        >>> glow = stegokit.load("glow-terrain")
+        >>> glow.extract(glow.embed(b"meet at noon", key).to_bytes(), key)
+        b'meet at noon'
+    """
 
     spec = CarrierSpec(
         family="glow",
@@ -66,18 +71,32 @@ class GlowCodec(Codec[StegoImage]):
 
     @cached_property
     def settings(self) -> GlowSettings:
+        """The sizes, bit depths and code rates that export calibrated."""
         return self.bundle.settings(GlowSettings)
 
     def open(self) -> Self:
-        self.settings  # noqa: B018  # checks them
+        """Check the settings and open the engine now, so that a fault is reported before any work."""
+        self.settings  # noqa: B018
         return super().open()
 
     @property
     def flow(self) -> Flow:
+        """The networks, between latents and pixels."""
         return Flow(self.engine, self.settings.stride)
 
     def capacity(self, *, size: Size | None = None) -> int:
-        """Message bytes that fit, however incompressible. Without `size`, in the largest picture."""
+        """Return how many message bytes fit, however incompressible.
+
+        Args:
+            size: By default, the largest picture.
+
+        Raises:
+            InputError: The model cannot draw that size.
+
+        Example:
+            >>> stegokit.load("glow-terrain").capacity(size=(128, 128))
+            9493
+        """
         largest = (self.settings.sides[-1],) * 2
         return self.settings.capacity(self.settings.check_size(largest if size is None else size))
 
@@ -118,6 +137,7 @@ class GlowCodec(Codec[StegoImage]):
         )
 
     def rules_out(self, source: Source) -> bool:
+        """Whether the file is a JPEG, or of a size that this model never draws."""
         return super().rules_out(source) or any(
             side not in self.settings.sides for side in source.picture.size
         )
@@ -139,7 +159,19 @@ class GlowCodec(Codec[StegoImage]):
         return super().leftover(cover, stego, key)
 
     def sample(self, *, size: Size = (128, 128), seed: int | None = None) -> StegoImage:
-        """An ordinary picture from the model, with no message. A `seed` repeats it on the same engine."""
+        """Return an ordinary picture from the model, with no message.
+
+        Args:
+            size: Of the picture.
+            seed: Repeats the picture, on the same engine.
+
+        Raises:
+            InputError: The model cannot draw that size, or the seed is not a whole number.
+
+        Example:
+            >>> stegokit.load("glow-terrain").sample(size=(96, 64), seed=1).image.size
+            (96, 64)
+        """
         if seed is not None and not isinstance(seed, Integral):
             raise InputError(f"A seed is a whole number, not {seed!r}.")
         source = Key.generate() if seed is None else Key(hashlib.sha256(str(seed).encode()).digest())
@@ -147,7 +179,15 @@ class GlowCodec(Codec[StegoImage]):
         return StegoImage(_as_picture(self.flow.generate(latents)), self.name)
 
     def latents(self, image: ImageSource) -> Floats:
-        """A picture's latents, channels first: each the median of those that round to its sample."""
+        """Return a picture's latents, channels first: each the median of those that round to its sample.
+
+        Raises:
+            InputError: The picture cannot be read, or the model cannot draw its size.
+
+        Example:
+            >>> stegokit.load("glow-terrain").latents(photo[:64, :96]).shape
+            (3, 64, 96)
+        """
         picture = Source.of(image).picture
         self.settings.check_size(picture.size)
         planes = picture.rgb().transpose(2, 0, 1)
@@ -157,7 +197,7 @@ class GlowCodec(Codec[StegoImage]):
         return latents
 
     def draft(self, payload: Payload, key: Key, size: Size) -> Draft:
-        """The sender without its check, for measuring the raw channel. Use `embed` to send."""
+        """Draw one carrier, without reading it back. Use `embed` to send."""
         words, depths = random_words(size, Key.generate()), self.settings.depths_at(size)
         thumbnail = self.flow.draw_thumbnail(to_latents(self.flow.thumbnail_of(words)))
         frame = Frame.fresh(key, CARRIER, payload)
@@ -168,7 +208,7 @@ class GlowCodec(Codec[StegoImage]):
         body_bits = frame.encode(payload, sum(body.counts))
         body.write(words.ravel(), body_bits)
         latents = to_latents(words)
-        return Draft(self.flow.grow(thumbnail, latents), latents, body, body_bits)
+        return Draft(self.flow.upsample(thumbnail, latents), latents, body_bits)
 
     def _read_body(self, planes: Pixels, key: Key, *, margin: bool = False) -> tuple[Frame, Llrs]:
         """Decode the header, and return it with the body's log-likelihood ratios (LLRs)."""
@@ -195,18 +235,19 @@ class GlowCodec(Codec[StegoImage]):
 
 
 def random_words(size: Size, source: Key) -> Words:
+    """A uniform 32-bit word for each latent, from a cryptographic generator."""
     width, height = size
     return Keystream(source, CARRIER, b"draws").words(3 * height * width).reshape(3, height, width).copy()
 
 
 def _header_plan(key: Key, thumbnail: Pixels, depths: Depths) -> tuple[Coordinates, Bits]:
-    """The header's places and whitening.
+    """The header's positions, and the keystream that whitens it (XORs it to look random).
 
-    The frame's nonce is inside the header, so cannot hide the header's own parity. The thumbnail can:
-    it is a fresh draw that reaches the receiver exactly.
+    The frame's nonce is inside the header, so it cannot key the header's own whitening. The thumbnail
+    serves as that nonce: it is a fresh draw that reaches the receiver exactly.
     """
     stream = Keystream(key, CARRIER, b"header plan", thumbnail.tobytes())
-    return layout.header_places(depths, stream), stream.bits(HEADER_SLOTS)
+    return layout.header_positions(depths, stream), stream.bits(HEADER_SLOTS)
 
 
 def _with_erasures(llrs: Llrs, key: Key) -> Llrs:

@@ -18,22 +18,19 @@ class Flow:
         self._engine, self.stride = engine, stride
 
     def thumbnail_of(self, planes: NDArray[Item]) -> NDArray[Item]:
-        """A view of what lies in the thumbnail's places."""
+        """A view of the thumbnail: every `stride`-th sample each way."""
         return planes[:, :: self.stride, :: self.stride]
 
     def draw_thumbnail(self, latents: Floats) -> Pixels:
-        return (
-            np.rint(self._run("thumbnail_inverse", latents=latents)["thumbnail"])
-            .clip(0, 255)
-            .astype(np.uint8)
-        )
+        thumbnail = self._run("thumbnail_inverse", latents=latents)["thumbnail"]
+        return np.rint(thumbnail).clip(0, 255).astype(np.uint8)
 
-    def grow(self, thumbnail: Pixels, latents: Floats) -> Pixels:
+    def upsample(self, thumbnail: Pixels, latents: Floats) -> Pixels:
         """The picture, from its thumbnail and the other latents."""
         return self._run("inverse", thumbnail=thumbnail, latents=latents)["picture"].astype(np.uint8)
 
     def generate(self, latents: Floats) -> Pixels:
-        return self.grow(self.draw_thumbnail(self.thumbnail_of(latents)), latents)
+        return self.upsample(self.draw_thumbnail(self.thumbnail_of(latents)), latents)
 
     def bounds(self, planes: Pixels) -> tuple[Floats, Floats]:
         """The lowest and highest latent that rounds to each sample."""

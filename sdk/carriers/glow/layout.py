@@ -8,16 +8,14 @@ from stegokit.crypto.keystream import Keystream
 
 HEADER_SLOTS = 384
 HEADER_WINDOW = 96  # the header lies in the top left corner, this many pixels each way
-HEADER_VIEW = (
-    128  # and is read from a crop of this size, so a large picture is rejected as fast as a small one
-)
+HEADER_VIEW = 128  # it is read from a crop this large, so that a large picture is ruled out as fast
 
 Depths = NDArray[np.uint8]  # bits for each latent: channels by height by width
 Coordinates = tuple[NDArray[np.intp], ...]
 
 
-def header_places(depths: Depths, stream: Keystream) -> Coordinates:
-    """Latents whose signs hold the header: a keyed choice among the window's deepest."""
+def header_positions(depths: Depths, stream: Keystream) -> Coordinates:
+    """Latents whose signs hold the header: a keyed choice among those with the most bits."""
     window = depths[:, :HEADER_WINDOW, :HEADER_WINDOW]
     least = next(d for d in range(window.max(), -1, -1) if np.count_nonzero(window >= d) >= HEADER_SLOTS)
     candidates = np.flatnonzero(window >= least)
@@ -29,9 +27,9 @@ def header_slots(header: Coordinates, shape: tuple[int, ...]) -> Slots:
 
 
 def body_slots(depths: Depths, header: Coordinates, stream: Keystream, count: int) -> Slots:
-    """The `count` safest slots that the header leaves, safest first.
+    """The `count` most reliable slots that the header leaves, in that order.
 
-    A plane is safe by how far it lies above its latent's depth, so a short message takes only signs.
+    A bit plane is the more reliable the more planes its latent has below it, so a short message takes signs.
     """
     free = depths.copy()
     free[header] -= 1
@@ -40,5 +38,5 @@ def body_slots(depths: Depths, header: Coordinates, stream: Keystream, count: in
     counts: list[int] = []
     for least in range(free.max(), 0, -1):
         counts.append(min(int(np.count_nonzero(free >= least)), count - sum(counts)))
-    places = order[: max(counts)]
-    return Slots(places, depths.take(places), tuple(counts))
+    positions = order[: max(counts)]
+    return Slots(positions, depths.take(positions), tuple(counts))

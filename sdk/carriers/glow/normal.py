@@ -1,4 +1,4 @@
-"""The standard normal's distribution function and its inverse. NumPy has neither, so they are tables."""
+"""The standard normal's CDF and quantile function, as lookup tables, since NumPy has neither."""
 
 import math
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def quantile(words: Words) -> Floats:
     signed = words.view(np.int32)
     upper = signed >> 31  # all ones in the upper half, whose words are mirrored to keep the tail precise
     tail = ((signed ^ upper).astype(np.float32) + np.float32(0.5)) * np.float32(2.0**-32)
-    latents: Floats = np.copysign(_depth_table()(np.sqrt(-2 * np.log(tail))), (~signed).astype(np.float32))
+    latents: Floats = np.copysign(_quantile_table()(np.sqrt(-2 * np.log(tail))), (~signed).astype(np.float32))
     return latents
 
 
@@ -51,7 +51,7 @@ def _cdf_table() -> _Table:
 
 
 @cache
-def _depth_table() -> _Table:
-    """The size of a quantile against sqrt(-2 ln tail), in which it is nearly a straight line."""
+def _quantile_table() -> _Table:
+    """|quantile| as a function of sqrt(-2 ln(tail probability)), in which it is nearly linear."""
     normal = NormalDist()
     return _Table(lambda x: -normal.inv_cdf(math.exp(-x * x / 2)), math.sqrt(2 * math.log(2)), 7)

@@ -21,8 +21,8 @@ Size = tuple[int, int]  # width, height
 
 class GlowSettings(Record):
     side_step: int = Field(ge=4, le=128)
-    # δ for each latent of a tile that repeats across the picture: channels by rows by columns.
-    # The tile's corner is the thumbnail's pixel, and holds nothing.
+    # The number of bits (the paper's δ) in each latent of a tile that repeats across the picture:
+    # channels by rows by columns. The tile's corner is the thumbnail's pixel, and holds nothing.
     depths: tuple[tuple[tuple[Annotated[int, Field(ge=0, le=MAX_DEPTH)], ...], ...], ...]
     # The code rate in thousandths, by a picture's short side. Small pictures vary more, so need more parity.
     rates: dict[int, Annotated[int, Field(ge=200, le=916)]] = Field(min_length=1)
@@ -38,7 +38,7 @@ class GlowSettings(Record):
 
     @property
     def stride(self) -> int:
-        """Pixels from one of the thumbnail's to the next."""
+        """The distance between the thumbnail's pixels."""
         return len(self.depths[0])
 
     @property
@@ -50,6 +50,7 @@ class GlowSettings(Record):
         return np.tile(np.array(self.depths, np.uint8), (1, height // self.stride, width // self.stride))
 
     def rate(self, size: Size) -> float:
+        """The code rate, interpolated in integers so that every machine gets the same."""
         side = min(size)
         below = max((each for each in self.rates if each <= side), default=min(self.rates))
         above = min((each for each in self.rates if each >= side), default=below)

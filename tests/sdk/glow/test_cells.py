@@ -32,13 +32,13 @@ def test_a_segment_picks_its_gray_coded_cell(rng, depth):
 
 
 @pytest.mark.parametrize("plane", range(5))
-def test_soft_bits_are_the_odds_within_the_interval(rng, plane):
+def test_llrs_are_the_log_odds_within_the_interval(rng, plane):
     words = random_words(rng, 400_000)
     latents, ones = to_latents(words), words >> (31 - plane) & 1
     for lower, upper in ((-0.3, 0.5), (0.6, 0.75), (-30, -1.0), (-30, 30)):
-        soft = Slots.of_plane(np.arange(1), plane).read(np.float32([lower]), np.float32([upper]))
+        llrs = Slots.of_plane(np.arange(1), plane).read(np.float32([lower]), np.float32([upper]))
         share = ones[(lower < latents) & (latents < upper)].mean()
-        assert 1 / (1 + np.exp(soft[0])) == pytest.approx(share, abs=0.015)
+        assert 1 / (1 + np.exp(llrs[0])) == pytest.approx(share, abs=0.015)
 
 
 def test_an_interval_beyond_the_tables_says_nothing():
@@ -47,7 +47,7 @@ def test_an_interval_beyond_the_tables_says_nothing():
 
 def test_header_and_body_fill_each_slot_once(rng, key):
     depths, stream = rng.integers(6, size=(3, 64, 160), dtype=np.uint8), Keystream(key, "test")
-    header = layout.header_places(depths, stream)
+    header = layout.header_positions(depths, stream)
     body = layout.body_slots(depths, header, stream, int(depths.sum()) - layout.HEADER_SLOTS)
     words = np.zeros(depths.size, np.uint32)
     for slots in (layout.header_slots(header, depths.shape), body):
@@ -58,7 +58,7 @@ def test_header_and_body_fill_each_slot_once(rng, key):
 
 def test_a_short_body_takes_only_signs_of_the_deepest_latents(rng, key):
     depths, stream = rng.integers(6, size=(3, 64, 64), dtype=np.uint8), Keystream(key, "test")
-    body = layout.body_slots(depths, layout.header_places(depths, stream), stream, 500)
+    body = layout.body_slots(depths, layout.header_positions(depths, stream), stream, 500)
     words = np.zeros(depths.size, np.uint32)
     body.write(words, np.ones(500, np.uint8))
     assert np.count_nonzero(words) == np.count_nonzero(words == 2**31) == 500

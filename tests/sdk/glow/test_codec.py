@@ -39,6 +39,7 @@ def resaved(image, kind, **options):
 
 
 @pytest.mark.parametrize("size", [(64, 64), SIZE, (224, 96), (64, 288)])
+@pytest.mark.slow
 def test_a_full_picture_comes_back_from_its_file(each, key, rng, tmp_path, size):
     message = rng.bytes(each.capacity(size=size))
     stego = each.embed(message, key, size=size)
@@ -63,9 +64,10 @@ def test_the_picture_grows_to_fit(codec, key, rng):
     fits = codec.capacity(size=SIZE)
     assert codec.embed(rng.bytes(fits), key).image.size == SIZE
     assert codec.embed(rng.bytes(fits + 1), key).image.size == (160, 160)
-    assert codec.settings.smallest_size(codec.capacity(size=(1024, 1024))) == (1024, 1024)
+    assert codec.settings.smallest_size(codec.capacity(size=(992, 992))) == (992, 992)
 
 
+@pytest.mark.slow
 def test_large_pictures_look_like_small_ones(each):
     """A flow that has learnt to rely on the edge draws saturated noise far from it."""
     small = np.stack([each.sample(size=(64, 64), seed=seed).pixels for seed in range(24)])
@@ -76,6 +78,7 @@ def test_large_pictures_look_like_small_ones(each):
 
 
 @pytest.mark.parametrize("size", [SIZE, None])
+@pytest.mark.slow
 def test_a_message_that_is_too_long_is_told_what_fits(codec, key, rng, size):
     fits = codec.capacity(size=size)
     with pytest.raises(CapacityError, match=f"{fits:,} bytes") as caught:
@@ -101,6 +104,7 @@ def test_an_impossible_size_names_the_nearest(codec, key, size, hint):
             call(size=size)
 
 
+@pytest.mark.slow
 def test_pictures_without_the_message_raise(each, key, other_key, photo):
     stego = each.embed(MESSAGE, key, size=SIZE)
     with pytest.raises(NoMessageError):
@@ -121,13 +125,26 @@ def test_pictures_without_the_message_raise(each, key, other_key, photo):
             each.extract(picture, key)
 
 
+@pytest.mark.slow
 def test_a_damaged_body_raises(codec, key, rng):
     pixels = codec.embed(rng.bytes(codec.capacity(size=(256, 128))), key, size=(256, 128)).pixels.copy()
     thumbnail = pixels[::8, ::8].copy()
     pixels[:, 160:] //= 2
     pixels[::8, ::8] = thumbnail
+    engine = RecordingEngine(codec.engine)
     with pytest.raises(NoMessageError):
-        codec.extract(pixels, key)
+        stegokit.load(codec.name, engine=engine).extract(pixels, key)
+    assert engine.inputs["forward"]["picture"].shape[3] == 256  # the header was read, and then the body
+
+
+def test_the_self_check_decodes_with_less_than_the_receiver_gets(codec, key, rng, monkeypatch):
+    seen, decode = [], Frame.decode
+    monkeypatch.setattr(Frame, "decode", lambda *call: seen.append(call[1].copy()) or decode(*call))
+    codec.extract(codec.embed(rng.bytes(1000), key), key)
+    checked, received = seen
+    erased = checked != received
+    assert erased.mean() == pytest.approx(1 / 256, rel=0.3)
+    assert not checked[erased].any()
 
 
 def test_a_large_foreign_picture_costs_one_small_graph_call(codec, key, photo):
@@ -150,10 +167,12 @@ def test_lossless_resaving_keeps_the_message_and_lossy_output_is_refused(codec, 
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_model_is_found_from_the_file(each, key):
     assert stegokit.extract(each.embed(MESSAGE, key).to_bytes(), key, engine="cpu", threads=1) == MESSAGE
 
 
+@pytest.mark.slow
 def test_a_failed_draft_is_redrawn_and_never_returned(codec, key, monkeypatch):
     draft, faults = codec.draft, [1]
 
@@ -202,6 +221,7 @@ def test_recovered_latents_are_near_those_sent(each, key):
     assert np.median(np.abs(recovered - draft.latents)[:, ::8, ::8]) < 0.2
 
 
+@pytest.mark.slow
 def test_one_codec_serves_threads_and_pickles(codec, key):
     messages = [bytes([number]) * number for number in range(6)]
     with ThreadPoolExecutor(3) as pool:
