@@ -107,15 +107,10 @@ class Study(ABC):
             ours.append(load(folder, engine=RoundedFp16Engine))
         rows = []
         for sender, receiver in (pair for each in ours for pair in ((each, openvino), (openvino, each))):
-            sent = (
-                self.send(self.crossing_options(n), codec=sender) for n in progress(range(count), "Engines")
-            )
-            rows.append(
-                {"sender": sender.engine.name, "receiver": receiver.engine.name, **tally(sent, receiver)}
-            )
-        method = (
-            "Full messages, embedded on one engine and read from the file on another. A refusal is a loss."
-        )
+            options = map(self.crossing_options, progress(range(count), "Engines"))
+            counts = tally((self.send(each, codec=sender) for each in options), receiver)
+            rows.append({"sender": sender.engine.name, "receiver": receiver.engine.name, **counts})
+        method = "Full messages, embedded on one engine and read on another. A refusal is a loss."
         yield Section("engines", "Messages across engines", method, rows, exact_of(rows))
 
     def send(
@@ -175,12 +170,11 @@ def verdicts(
 def best_detection(rows: Sequence[Row], method: str, unit: str = "") -> str:
     """The summary of steganalysis: the highest valid accuracy against a method, at each payload in `unit`."""
     ours = [row for row in rows if row["method"] == method]
-    valid = sorted(
-        (row for row in ours if not row["void"]), key=lambda row: (row.get(unit, 0), row["accuracy"])
-    )
+    valid = [row for row in ours if not row["void"]]
+    valid.sort(key=lambda row: (row.get(unit, 0), row["accuracy"]))
     best = {f" at {row[unit]} {unit}" if unit else "": row for row in valid}
     scores = ", ".join(f"{row['accuracy']:.0%}{payload} ({row['detector']})" for payload, row in best.items())
-    found = f"The best detector scores {scores}, where 50% is a coin toss." if best else "Nothing is shown."
+    found = f"The best detector scores {scores}, where 50% is a coin toss." if best else "No valid result."
     return f"{found} {len(ours) - len(valid)} of {len(ours)} results are void."
 
 

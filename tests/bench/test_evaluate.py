@@ -30,7 +30,7 @@ class Page(HTMLParser):
 
 
 @pytest.fixture
-def evaluate(tmp_path, monkeypatch):
+def evaluate(tmp_path, monkeypatch, seeded_nonces, seeded_sender):
     """With detectors too small to be of use: test_steganalysis.py tests those."""
     monkeypatch.setattr(study, "_LEAST_STEPS", 1)
     monkeypatch.setattr(study, "_STEPS_A_PAIR", 0)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import stegokit
 from stegokit import Diagnostics, StegoImage, registry
@@ -96,8 +97,9 @@ def test_doctor_checks_it(report):
 
 
 @pytest.mark.slow
-def test_evaluate_measures_it(report, photo_folder):
-    pytest.importorskip("conseal")
-    rows = report(f"evaluate toy --data {photo_folder} --only payloads --samples 6")["quality"]
+def test_evaluate_measures_it(report, photo):
+    Path("photos").mkdir()
+    Image.fromarray(photo[:128, :128]).save("photos/one.png")
+    rows = report("evaluate toy --data photos --side 64 --only payloads")["quality"]
     full = max((row for row in rows if row["method"] == "toy"), key=lambda row: row["bpp"])
     assert (full["exact"], full["psnr_db"]) == (1, pytest.approx(51.1, abs=0.1))

@@ -56,7 +56,7 @@ class CoverStudy(Study, serves=CoverCodec):
     distortions: Mapping[str, Distortion] = DISTORTIONS
 
     def without_networks(self) -> CoverCodec | None:
-        """The same scheme with plain code for its networks. Every measurement then runs it too."""
+        """The same scheme with plain code for its networks. Quality, survival and steganalysis run it too."""
         return None
 
     def count_units(self, cover: Source) -> int:
@@ -125,16 +125,14 @@ class CoverStudy(Study, serves=CoverCodec):
     @measurement("quality")
     def pictures(self) -> Sections:
         pictures, modest = dict[str, Pixels](), self._that_fit(self.rates, self.covers)[:3][-1:]
-        for number, (photo, cover, rate) in enumerate(
-            zip(self.chosen, self.covers, [*modest, None], strict=False), 1
-        ):
+        for number, rate in enumerate([*modest, None][: len(self.covers)]):
+            cover, caption = self.covers[number], f"{number + 1}. "
             if sent := self.send({"cover": cover}, self._length(cover, rate)):
                 change = np.abs((stego := pixels_of(sent.carrier)).astype(int) - pixels_of(cover))
-                pictures[f"{number}. Cover: {photo.name}"] = pixels_of(cover)
-                pictures[f"{number}. Carrier, {f'{rate} {self.unit}' if rate else 'full'}"] = stego
-                pictures[f"{number}. Difference: white is {change.max()}"] = (
-                    255 * change // change.max()
-                ).astype(np.uint8)
+                pictures[f"{caption}Cover: {self.chosen[number].name}"] = pixels_of(cover)
+                pictures[f"{caption}Carrier, {f'{rate} {self.unit}' if rate else 'full'}"] = stego
+                difference = (255 * change // change.max()).astype(np.uint8)
+                pictures[f"{caption}Difference: white is {change.max()}"] = difference
         yield Section("pictures", "Pictures", "Each is shown 256 pixels wide.", pictures=pictures)
 
     @measurement("detection")
@@ -147,35 +145,30 @@ class CoverStudy(Study, serves=CoverCodec):
 
         def by_kind(scores: Mapping[str, Scores], accepted: Mask, labels: Row) -> Iterator[Row]:
             for kind, among in (("stored lossy", accepted & lossy), ("stored lossless", accepted & ~lossy)):
-                yield from (
-                    study.verdicts(test, scores, {"covers": kind, **labels}, among) if among.any() else ()
-                )
+                if among.any():
+                    yield from study.verdicts(test, scores, {"covers": kind, **labels}, among)
 
         name, method, rate = self.control
         test = CrossValidation(self.detectors(len(covers)), ordinary, simulate(method, rate), sources)
-        rows, gaps = list(by_kind(test.control, lossy | ~lossy, {"method": name, unit: rate})), list[Row]()
+        every = np.ones(len(covers), bool)
+        rows, gaps = list(by_kind(test.control, every, {"method": name, unit: rate})), list[Row]()
         for rate in progress(self._that_fit(self.detected_rates, covers), "Steganalysis"):
-            scores, labels, accepted = {}, dict[str, Row](), lossy | ~lossy
+            scores, accepted, used_networks = {}, every.copy(), {}
             for name, codec in self.senders.items():
                 sent = [self.send({"cover": cover}, self._length(cover, rate), codec) for cover in covers]
                 accepted &= [each is not None for each in sent]
                 carriers = (each.carrier if each else cover for each, cover in zip(sent, covers, strict=True))
                 scores[name] = test.run(list(map(self.detector_input, carriers)))
-                used = codec is self.codec and any(
-                    each.stego.diagnostics.used_networks for each in sent if each
-                )
-                labels[name] = {"used_networks": used}
-            scores |= {
-                name: test.run(simulate(method, rate)) for name, method in self.detection_baselines.items()
-            }
+                diagnostics = (each.stego.diagnostics for each in sent if each and codec is self.codec)
+                used_networks[name] = any(each.used_networks for each in diagnostics)
+            for name, method in self.detection_baselines.items():
+                scores[name] = test.run(simulate(method, rate))
             for name, theirs in scores.items():
-                rows += by_kind(theirs, accepted, {"method": name, unit: rate, **labels.get(name, {})})
+                labels = {"method": name, unit: rate, "used_networks": used_networks.get(name)}
+                rows += by_kind(theirs, accepted, labels)
                 if (ours := scores[self.codec.name]) is not theirs:
-                    gaps += by_kind(
-                        {each: ours[each] - theirs[each] for each in ours},
-                        accepted,
-                        {"less": name, unit: rate},
-                    )
+                    excess = {detector: ours[detector] - theirs[detector] for detector in ours}
+                    gaps += by_kind(excess, accepted, {"less": name, unit: rate})
         groups: dict[str, list[Row]] = {}
         for row in rows:
             groups.setdefault(f"{row['detector']}, covers {row['covers']}", []).append(row)
@@ -206,10 +199,8 @@ class CoverStudy(Study, serves=CoverCodec):
         payload = float(rate or np.mean([8 * length / self.count_units(cover) for cover, length in cases]))
         pairs = [(cover, each.file) for cover, each in zip(covers, sent, strict=True) if each]
         row = {"method": name, self.unit: payload, **_likeness(pairs), **study.tally(sent)}
-        return row | {
-            "exact": row["exact"] / len(sent),
-            "used_networks": codec is self.codec and row["used_networks"],
-        }
+        used_networks = codec is self.codec and row["used_networks"]
+        return row | {"exact": row["exact"] / len(sent), "used_networks": used_networks}
 
     def _tiles(self) -> Iterator[tuple[Source, int, bool]]:
         """Each cover for steganalysis, the number of its photograph, and whether that was stored lossy."""
@@ -217,11 +208,8 @@ class CoverStudy(Study, serves=CoverCodec):
             pixels = centre(photo.pixels, self.side if photo.lossy else max(self.side, _TILED_SIDE))
             corners = product(*(range(0, length - self.side + 1, self.side) for length in pixels.shape[:2]))
             for top, left in islice(corners, _LOSSLESS_TILES):
-                yield (
-                    self.cover(pixels[top : top + self.side, left : left + self.side].copy()),
-                    source,
-                    photo.lossy,
-                )
+                tile = pixels[top : top + self.side, left : left + self.side].copy()
+                yield self.cover(tile), source, photo.lossy
 
     def _that_fit(self, rates: Sequence[float], covers: Sequence[Source]) -> list[float]:
         most = min(8 * self.codec.capacity(cover) / max(1, self.count_units(cover)) for cover in covers)
