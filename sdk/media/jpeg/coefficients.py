@@ -1,0 +1,105 @@
+"""A JPEG's quantised DCT coefficients, and the file that holds them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegokit.arrays import Integers
+from stegokit.media.jpeg import progressive_reading, progressive_writing, sequential
+from stegokit.media.jpeg.bitstream import TOKEN_KINDS, Tokens, pack
+from stegokit.media.jpeg.huffman import HuffmanTable, fit_table
+from stegokit.media.jpeg.multi_picture import with_trailer
+from stegokit.media.jpeg.segments import Segment
+from stegokit.media.jpeg.structure import Structure
+
+Coefficients = NDArray[np.int16]
+MAX_AC = 1023  # the largest magnitude that an 8-bit JPEG may hold
+
+
+@dataclass(frozen=True)
+class Plane:
+    """One colour component."""
+
+    coefficients: Coefficients  # blocks down by blocks across by 64, in zigzag order
+    steps: Integers  # the 64 quantisation steps, in the same order
+    subsampling: tuple[int, int] = (1, 1)  # pixels down and across for each sample
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.coefficients.shape[0], self.coefficients.shape[1]
+
+    @property
+    def blocks(self) -> int:
+        return self.coefficients.size // 64
+
+
+class Jpeg:
+    """Change the coefficients of `planes` in place, and write the file again.
+
+    With `mcu_rows`, only so many rows of MCUs are read from the top, and the rest of each plane is zero.
+    Raises `JpegError` for a file that is damaged, or is not in 8-bit Huffman coding.
+    """
+
+    def __init__(self, source: bytes | Structure, mcu_rows: int | None = None) -> None:
+        self.structure = structure = source if isinstance(source, Structure) else Structure(source)
+        self._blocks = np.zeros((structure.block_count + 1, 64), np.int16)  # a spare one, for `Lanes`
+        self.planes = []
+        for component in structure.components:
+            (rows, columns), (down, across) = component.padded_shape, component.shape
+            padded = self._blocks[component.first_block :][: rows * columns].reshape(rows, columns, 64)
+            subsampling = (
+                structure.mcu_shape[0] // component.sampling[0],
+                structure.mcu_shape[1] // component.sampling[1],
+            )
+            self.planes.append(Plane(padded[:down, :across], structure.steps[component], subsampling))
+        self._padding_bit = 1
+        share = 1 if mcu_rows is None else mcu_rows / structure.mcu_rows
+        for scan in structure.scans:
+            if structure.progressive:
+                progressive_reading.read_scan(scan, self._blocks, scan.block_order(mcu_rows))
+            else:
+                self._padding_bit &= sequential.read_scan(
+                    scan, self._blocks, scan.block_order(mcu_rows), share
+                )
+
+    def nonzero_ac(self) -> int:
+        planes = [plane.coefficients for plane in self.planes]
+        return sum(int(np.count_nonzero(each)) - int(np.count_nonzero(each[..., 0])) for each in planes)
+
+    def to_bytes(self) -> bytes:
+        """The file as it was, around the present coefficients."""
+        return with_trailer(self.segments(), self.structure)
+
+    def segments(self, *, refit: bool = False) -> list[Segment]:
+        """The file's segments, with its scans coded afresh.
+
+        A Huffman table is replaced if it lacks a symbol. With `refit`, so is any that was fitted to the old
+        coefficients, since a table that nearly fits would show that they changed.
+        """
+        structure = self.structure
+        tokenise = progressive_writing.scan_tokens if structure.progressive else sequential.scan_tokens
+        tokens = [list(tokenise(scan, self._blocks)) for scan in structure.scans]
+        fitted = {
+            table: fit_table(table.name, counts)
+            for table, counts in self._symbol_counts(tokens).items()
+            if (refit and table.is_fitted) or counts[table.codes()[1] == 0].any()
+        }
+        segments = list(structure.segments)
+        for position, tables in structure.huffman_tables.items():
+            body = b"".join(fitted.get(table, table).to_bytes() for table in tables)
+            segments[position] = replace(segments[position], body=body)
+        for scan, stretches in zip(structure.scans, tokens, strict=True):
+            tables = [fitted.get(table, table) for table in scan.dc_tables + scan.ac_tables]
+            coded = pack(stretches, tables, self._padding_bit)
+            segments[scan.position] = replace(segments[scan.position], coded=coded)
+        return segments
+
+    def _symbol_counts(self, tokens: list[list[Tokens]]) -> dict[HuffmanTable, Integers]:
+        totals: dict[HuffmanTable, Integers] = defaultdict(lambda: np.zeros(256, np.int64))
+        for scan, stretches in zip(self.structure.scans, tokens, strict=True):
+            counts = np.sum([np.bincount(each.kinds, minlength=TOKEN_KINDS) for each in stretches], axis=0)
+            for place, table in enumerate(scan.dc_tables + scan.ac_tables):
+                totals[table] += counts[256 * place : 256 * (place + 1)]
+        return totals

@@ -1,0 +1,98 @@
+"""Reading the symbols of a sequential scan by table lookup, for one reader or for many in lockstep.
+
+A reader's state is its bit position and its index: 64 times its block, plus its place in that block.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegokit.arrays import Integers
+from stegokit.media.jpeg.bitstream import signed, values_before, windows
+from stegokit.media.jpeg.huffman import LONGEST_CODE, SIXTEEN_ZEROS, HuffmanTable
+
+BURST = 16  # symbols that each reader takes at once
+INVALID = -(2**15)  # the value read where no code matches
+
+
+class SymbolReader:
+    """`tables` gives the DC and AC table of each block of an MCU."""
+
+    def __init__(self, stream: bytes, tables: Sequence[tuple[HuffmanTable, HuffmanTable]]) -> None:
+        self._windows = windows(stream)
+        codes = [(dc.to_bytes()[1:], ac.to_bytes()[1:]) for dc, ac in tables]
+        # Blocks that share their codes cannot be told apart, so a reader follows the shortest cycle.
+        cycle = next(shift for shift in range(1, len(codes) + 1) if codes == codes[shift:] + codes[:shift])
+        distinct = list(dict.fromkeys(table for pair in tables[:cycle] for table in pair))
+        self._entries = np.concatenate([_entries(table) for table in distinct])
+        by_index = [[distinct.index(dc)] + 63 * [distinct.index(ac)] for dc, ac in tables[:cycle]]
+        self.period = 64 * cycle  # indices this far apart read alike
+        self._bases = np.resize(np.array(by_index) << LONGEST_CODE, self.period + 64 * BURST)
+
+    def burst(self, positions: Integers, indices: Integers) -> tuple[Integers, Integers, NDArray[np.int16]]:
+        """The readers' states before and after each of their next symbols, and the symbols' values.
+
+        The indices must be under `period`. A value belongs just before the index that follows it.
+        """
+        all_positions, all_indices = np.empty((2, BURST + 1, len(positions)), np.int64)
+        entries = np.empty((BURST, len(positions)), "<i4")
+        used, skipped = entries.view(np.uint8)[:, ::4], entries.view(np.uint8)[:, 1::4]
+        all_positions[0], all_indices[0] = positions, indices
+        for step in range(BURST):
+            position, index = all_positions[step], all_indices[step]
+            window = self._windows.take(position >> 5, mode="clip")
+            window <<= (position & 31).view(np.uint64)
+            window >>= np.uint64(64 - LONGEST_CODE)
+            lookup = self._bases.take(index, mode="clip")
+            lookup += window.view(np.int64)
+            self._entries.take(lookup, out=entries[step], mode="clip")
+            np.add(position, used[step], out=all_positions[step + 1])
+            moved = index + skipped[step]
+            np.minimum(moved, index | 63, out=moved)
+            np.add(moved, 1, out=all_indices[step + 1])
+        values = (entries >> 16).astype(np.int16)
+        long = np.flatnonzero(entries & 255 > LONGEST_CODE)
+        sizes = values.take(long).astype(np.int64)
+        found = values_before(self._windows, all_positions[1:].take(long), sizes)
+        values.put(long, np.where(sizes > 0, found, INVALID))
+        return all_positions, all_indices, values
+
+    def walk(self, position: int, index: int, last_bit: int, last_index: int = 2**62) -> tuple[int, int]:
+        """One reader's state after all the symbols that end by `last_bit`, or on reaching `last_index`."""
+        words, entries, bases, period = self._windows.data, self._entries.data, self._bases.data, self.period
+        while index < last_index:
+            entry = entries[bases[index % period] + (words[position >> 5] >> 48 - (position & 31) & 0xFFFF)]
+            if (after := position + (entry & 255)) > last_bit:
+                break
+            moved, last = index + (entry >> 8 & 255), index | 63
+            position, index = after, (moved if moved < last else last) + 1
+        return position, index
+
+
+@lru_cache(maxsize=8)
+def _entries(table: HuffmanTable) -> NDArray[np.int32]:
+    """For each 16-bit window: bits used | zeros skipped << 8 | value << 16.
+
+    A value that runs past the window gives its size instead, and no code is a size of zero that does.
+    """
+    symbols = np.array(list(table.symbols), np.int64)
+    sizes = symbols & 15
+    skips = np.where((sizes == 0) & (symbols != SIXTEEN_ZEROS), 63, symbols >> 4) * table.is_ac
+    used, spans = table.lengths + sizes, table.spans
+    entries = np.repeat(
+        np.append(used | skips << 8 | sizes << 16, LONGEST_CODE + 1).astype(np.int32),
+        np.append(spans, 2**LONGEST_CODE - spans.sum()),
+    )
+    ends = np.cumsum(spans)
+    for code in np.flatnonzero((sizes > 0) & (used <= LONGEST_CODE)):
+        size = int(sizes[code])
+        by_value = entries[ends[code] - spans[code] : ends[code]].reshape(2**size, -1)
+        by_value += (_values_of_size(size) - size)[:, None] << 16
+    return entries
+
+
+@lru_cache
+def _values_of_size(size: int) -> NDArray[np.int32]:
+    return signed(np.arange(2**size), np.array(size)).astype(np.int32)
