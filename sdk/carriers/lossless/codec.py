@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from stegokit.caching import cached_property
 from stegokit.carriers.cover import CoverCodec, Request
+from stegokit.carriers.lossless import block_sums
 from stegokit.carriers.lossless.canvas import ClpstnetSettings, Pagination
+from stegokit.carriers.lossless.decoded_jpeg import DETECTABLE, hide_in_decoded_jpeg
 from stegokit.carriers.lossless.dense import DenseBody
 from stegokit.carriers.lossless.samples import (
     as_grey,
@@ -60,6 +62,11 @@ class LosslessCodec(CoverCodec):
         if room < 0:
             raise CapacityError("This cover has too few visible pixels for any message: use a larger one.", 0)
         payload = request.payload(room)
+        fill = len(payload.data) / max(1, room)
+        if self.settings.keyed and (decoded := hide_in_decoded_jpeg(request.cover, payload, key)):
+            diagnostics = Diagnostics(used_networks=False, fill=fill, raw_accuracy=1.0)
+            return StegoImage(decoded, self.name, request.output, diagnostics)
+        caution = DETECTABLE if request.cover.is_jpeg and self.settings.keyed else ""
         for attempt in range(1, self._attempts + 1):
             # A briefly trained decoder can read some lengths worse than the full one, which export checked.
             pads = attempt > _ATTEMPTS_UNPADDED and not self.settings.tiled
@@ -77,9 +84,9 @@ class LosslessCodec(CoverCodec):
                     diagnostics = Diagnostics(
                         attempt,
                         used_networks=not isinstance(body, SparseBody),
-                        fill=len(payload.data) / max(1, room),
+                        fill=fill,
                         raw_accuracy=1.0 if isinstance(body, SparseBody) else body.raw_accuracy,
-                        caution=body.caution if isinstance(body, TiledBody) else "",
+                        caution=body.caution if isinstance(body, TiledBody) else caution,
                     )
                     return StegoImage(with_samples(cover, samples), self.name, request.output, diagnostics)
         raise CapacityError(
@@ -88,12 +95,12 @@ class LosslessCodec(CoverCodec):
 
     def _read(self, source: Source, key: Key) -> bytes:
         picture = source.picture
-        try:
+        with suppress(NoMessageError):
             return self._extract(picture, key)
-        except NoMessageError:
-            if (grey := as_grey(picture)) is None:
-                raise
-            return self._extract(grey, key)
+        if (grey := as_grey(picture)) is not None:
+            with suppress(NoMessageError):
+                return self._extract(grey, key)
+        return block_sums.read_message(picture, key)
 
     def _extract(self, picture: Picture, key: Key) -> bytes:
         samples, pagination = visible_samples(picture), self._pagination(picture)
