@@ -7,6 +7,7 @@ from stegokit.archives import pack, unpack
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.cover import CoverCodec
 from stegokit.carriers.glow.codec import GlowCodec
+from stegokit.carriers.jpeg.codec import JpegCodec
 from stegokit.carriers.lossless.codec import LosslessCodec
 from stegokit.carriers.results import Diagnostics, Stego, StegoImage, StegoText
 from stegokit.carriers.robust.codec import RobustCodec
@@ -38,6 +39,7 @@ __all__ = [
     "GlowCodec",
     "ImageSource",
     "InputError",
+    "JpegCodec",
     "Key",
     "LosslessCodec",
     "ModelError",

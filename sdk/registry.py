@@ -8,6 +8,7 @@ from typing import Literal, TypeVar, overload
 
 from stegokit.carriers.contract import Codec, EngineChoice
 from stegokit.carriers.glow.codec import GlowCodec
+from stegokit.carriers.jpeg.codec import JpegCodec
 from stegokit.carriers.lossless.codec import LosslessCodec
 from stegokit.carriers.robust.codec import RobustCodec
 from stegokit.carriers.text.causal import CausalCodec
@@ -21,7 +22,14 @@ from stegokit.runtime.manifest import MANIFEST_FILE
 _Kind = TypeVar("_Kind", bound=Codec)
 
 MODELS = Path(__file__).parent / "models"
-_SHIPPED_CODECS: tuple[type[Codec], ...] = (LosslessCodec, RobustCodec, GlowCodec, VaeCodec, CausalCodec)
+_SHIPPED_CODECS: tuple[type[Codec], ...] = (
+    LosslessCodec,
+    JpegCodec,
+    RobustCodec,
+    GlowCodec,
+    VaeCodec,
+    CausalCodec,
+)
 
 _codecs = {codec.spec.family: codec for codec in _SHIPPED_CODECS}
 _folders = {path.parent.name: path.parent for path in sorted(MODELS.glob(f"[!.]*/{MANIFEST_FILE}"))}
@@ -70,6 +78,9 @@ def model_folder(model: PathName) -> Path:
 @overload
 def load(model: Literal["clpstnet", "clpstnet-paper"], *,
          engine: EngineChoice = ..., threads: int | None = ..., precision: str = ...) -> LosslessCodec: ...
+@overload
+def load(model: Literal["clpstnet-jpeg"], *,
+         engine: EngineChoice = ..., threads: int | None = ..., precision: str = ...) -> JpegCodec: ...
 @overload
 def load(model: Literal["clpstnet-robust"], *,
          engine: EngineChoice = ..., threads: int | None = ..., precision: str = ...) -> RobustCodec: ...

@@ -37,7 +37,7 @@ def commands(page):
     ("page", "carrier"),
     [
         ("README.md", "out.png"),
-        ("docs/usage.md", "out.png"),
+        ("docs/usage.md", "out.jpg"),
         ("docs/glow.md", "wide.png"),
         ("docs/text.md", "note.txt"),
     ],

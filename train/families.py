@@ -15,7 +15,7 @@ from stegokit.train.recipe import Recipe
 from stegokit.train.task import Task
 
 # By the name that recipes and bundles store: the family's module in `train` and in `export`.
-FAMILIES = {"clpstnet": "lossless", "glow": "glow", "robust": "robust", "text": "text"}
+FAMILIES = {"clpstnet": "lossless", "glow": "glow", "jpeg": "jpeg", "robust": "robust", "text": "text"}
 RECIPES = Path(__file__).parent / "recipes"
 
 

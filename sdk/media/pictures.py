@@ -10,6 +10,7 @@ from typing import IO, BinaryIO
 
 import numpy as np
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from stegokit.arrays import Pixels as Pixels
 from stegokit.errors import InputError
@@ -92,6 +93,16 @@ def read_picture(source: PathName | bytes | Image.Image | Pixels | Picture) -> P
             seek_still(image, name)
             lift_avif_limit(image)
             return _from_image(image, file)
+
+
+def unread_jpeg(image: Image.Image) -> bytes | None:
+    """The file of a JPEG image that has only been opened, and so cannot have been edited."""
+    with _CALLERS_IMAGES, file_behind(image) as file:
+        is_unread = isinstance(image, JpegImageFile) and image.tile and not image.decoderconfig
+        if not (file and is_unread) or image.tell():
+            return None
+        file.seek(0)
+        return read_file(file, MAX_FILE_BYTES)
 
 
 def mirrored_to(pixels: Pixels, size: tuple[int, int]) -> Pixels:

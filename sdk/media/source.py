@@ -13,7 +13,7 @@ from PIL import Image
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, Readable, as_path, read_file, read_start
 from stegokit.media.formats import Format
-from stegokit.media.pictures import MAX_FILE_BYTES, Picture, Pixels, read_picture
+from stegokit.media.pictures import MAX_FILE_BYTES, Picture, Pixels, read_picture, unread_jpeg
 from stegokit.media.text import decode_text
 
 MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
@@ -55,6 +55,8 @@ class Source:
     @classmethod
     def of(cls, given: ImageSource, *, str_is_text: bool = False) -> "Source":
         """A `str` is a file's name, unless `str_is_text`."""
+        if isinstance(given, Image.Image) and (file := unread_jpeg(given)):
+            return cls(file)  # its coefficients may hold a message, or can take one
         if isinstance(given, np.ndarray | Image.Image | Picture) or (str_is_text and isinstance(given, str)):
             return cls(given)
         if isinstance(given, bytes | bytearray | memoryview):

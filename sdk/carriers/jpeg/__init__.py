@@ -1,0 +1,1 @@
+"""`clpstnet-jpeg`: a message in the quantised DCT coefficients of a JPEG."""

@@ -1,0 +1,141 @@
+"""The coefficients that may carry a message, and how the body's code blocks are drawn from them.
+
+A band is one zigzag position of one component. The longer the message, the more bands the pool takes, from
+the finest quantisation steps up. All of this follows from what a lossless transcoder keeps.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegokit.arrays import Integers
+from stegokit.carriers.jpeg import header
+from stegokit.coding.ternary import TernaryCode, as_bytes, most_bits
+from stegokit.crypto.frames import Frame
+from stegokit.media.jpeg.coefficients import Coefficients, Plane
+from stegokit.parallel import slices
+
+_Number = TypeVar("_Number", bound=np.generic)
+
+_COEFFICIENTS_A_BIT = 8
+_LEAST_POOL = 2**17
+_BLOCKS_AT_ONCE = 64
+_ROWS_AT_ONCE = 16  # of JPEG blocks, to stay in the cache
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Those of one component."""
+
+    number: int
+    plane: Plane
+    modes: Integers
+    start: int
+
+    def within(self, flat: NDArray[_Number]) -> NDArray[_Number]:
+        """Their part of an array over the pool: modes by blocks down by blocks across."""
+        return flat[self.start :][: len(self.modes) * self.plane.blocks].reshape(-1, *self.plane.shape)
+
+    def strips(self) -> list[slice]:
+        return slices(self.plane.shape[0], _ROWS_AT_ONCE)
+
+
+def most_body_bytes(planes: Sequence[Plane]) -> int:
+    if planes[0].blocks < header.LEAST_BLOCKS:
+        return 0
+    return most_bits(_available(planes)) // 8
+
+
+class Pool:
+    """For a body of `bits`. Arrays over it are flat: component by component, band by band, block by block."""
+
+    def __init__(self, planes: Sequence[Plane], bits: int) -> None:
+        first_modes = header.header_modes(planes[0].blocks)
+        wanted = max(_LEAST_POOL, _COEFFICIENTS_A_BIT * bits, first_modes * planes[0].blocks)
+        self.code = TernaryCode.fitting(min(wanted, _available(planes)), bits)
+        self.components, self.size = [], 0
+        for number, modes in enumerate(_best_bands(planes, first_modes, self.code.size + header.CODE.length)):
+            if len(modes):
+                self.components.append(Bands(number, planes[number], modes, self.size))
+                self.size += len(modes) * planes[number].blocks
+
+    @property
+    def rate(self) -> float:
+        """Bits a coefficient."""
+        return self.code.bits * self.code.blocks / self.size
+
+    def values(self) -> Coefficients:
+        flat = np.empty(self.size, np.int16)
+        for bands in self.components:
+            for rows in bands.strips():
+                bands.within(flat)[:, rows] = bands.plane.coefficients[rows].transpose(2, 0, 1)[bands.modes]
+        return flat
+
+    def add(self, steps: NDArray[np.int8]) -> None:
+        """Change the planes."""
+        for bands in self.components:
+            own = bands.within(steps)
+            modes, rows, columns = changed = np.unravel_index(np.flatnonzero(own != 0), own.shape)
+            bands.plane.coefficients[rows, columns, bands.modes[modes]] += own[changed]
+
+
+class Body:
+    """The pool as a table with a code block in each column, so that each block reaches all over the picture.
+
+    Each row is a stretch of the pool, rotated by a keyed amount, and the rows are in a keyed order. Where a
+    stretch has one of the header's coefficients, one from the end of the pool stands in.
+    """
+
+    def __init__(self, pool: Pool, frame: Frame, header_places: Integers) -> None:
+        self._pool, self._frame = pool, frame
+        stream, length = frame.keystream("pool"), pool.code.length
+        self._stretches = stream.permutation(length)
+        self._shifts = stream.below(np.full(length, pool.code.blocks)).astype(np.int32)
+        self._offsets = stream.bits(length)[:, None]
+        self._taken = np.sort(header_places[header_places < length * pool.code.blocks])
+        spare = np.arange(pool.size - header.CODE.length, pool.size)
+        self._stand_ins = spare[~np.isin(spare, header_places)][: len(self._taken)]
+
+    def groups(self) -> list[slice]:
+        """Of columns, few enough to work on at once."""
+        return slices(self._pool.code.blocks, _BLOCKS_AT_ONCE)
+
+    def places(self, columns: slice) -> Integers:
+        blocks = self._pool.code.blocks
+        rotations = np.lib.stride_tricks.sliding_window_view(np.arange(2 * blocks) % blocks, blocks)
+        places: Integers = rotations[:, columns][self._shifts]
+        places += blocks * self._stretches[:, None]
+        rows = np.argsort(self._stretches)[self._taken // blocks]
+        found = (self._taken - self._shifts[rows]) % blocks
+        here = (columns.start <= found) & (found < columns.stop)
+        places[rows[here], found[here] - columns.start] = self._stand_ins[here]
+        return places
+
+    def values(self, flat: Coefficients, places: Integers) -> Coefficients:
+        """As the code takes them."""
+        return flat.take(places) + self._offsets
+
+    def read(self) -> bytes:
+        flat = self._pool.values()
+        parts = [self._pool.code.read(self.values(flat, self.places(columns))) for columns in self.groups()]
+        return as_bytes(np.hstack(parts), self._frame.body_bytes)
+
+
+def _available(planes: Sequence[Plane]) -> int:
+    return 63 * sum(plane.blocks for plane in planes) - header.CODE.length
+
+
+def _best_bands(planes: Sequence[Plane], first_modes: int, size: int) -> Iterator[Integers]:
+    """Each component's modes, among the fewest bands that hold `size` coefficients. The header's lead."""
+    modes = np.arange(1, 64)
+    ranks = np.array([plane.steps[1:] * (32 + modes) for plane in planes])
+    ranks[1:] *= 2  # colour is smoother than brightness, and hides less
+    ranks[0, :first_modes] = 0
+    numbers, positions = np.divmod(np.argsort(ranks.ravel(), kind="stable"), 63)
+    sizes = np.cumsum(np.array([plane.blocks for plane in planes])[numbers])
+    count = max(first_modes, np.searchsorted(sizes, size) + 1)
+    for number in range(len(planes)):
+        yield modes[positions[:count][numbers[:count] == number]]
