@@ -13,7 +13,6 @@ _TAU = np.float32(2 * np.pi)
 _MAX_CANDIDATES = 4096
 _MAX_8_BIT_MULTIPLE = 48  # beyond this, an 8-bit increment's rounding error adds up to too much
 _BYTE_SUM_ROWS = 64
-_FAINT_CONCENTRATION = np.float32(1.3)  # of the von Mises noise at which a header barely decodes
 _FINE_OFFSETS = np.linspace(-1, 1, 17, dtype=np.float32)
 
 
@@ -64,11 +63,12 @@ def count_hits(values: Floats, dither: Floats, spacing: float, multiples: range)
 def soft_decisions(phases: Floats) -> tuple[Floats, Floats]:
     """For a signal that barely decodes: each bit's P(0) - P(1), and each column's log-likelihood ratio.
 
-    That ratio compares values near the lattices with uniform ones.
+    That ratio compares values near the lattices with uniform ones. With c = cos(2 pi phase), the exact forms
+    are tanh(1.3 c) and ln(cosh(1.3 c) / I0(1.3)). These polynomials are close, and several times faster.
     """
-    soft = np.tanh(_FAINT_CONCENTRATION * np.cos(_TAU * phases))
-    log_cosh = -0.5 * np.log(1 - soft * soft).sum(axis=0)
-    return soft, log_cosh - len(phases) * np.log(np.i0(_FAINT_CONCENTRATION))
+    cosines = np.cos(_TAU * phases)
+    squares = np.square(cosines)
+    return cosines * (1.25 - 0.39 * squares), 0.68 * squares.sum(axis=0) - 0.369 * len(phases)
 
 
 def _distances(scales: Floats, values: Floats, dither: Floats) -> Floats:

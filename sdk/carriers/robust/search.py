@@ -131,7 +131,7 @@ def _likeliest(
     columns, multiples, scaled = [], [], []
     for number, values in enumerate(blocks):
         hits = qim.count_hits(values, header.dither, scales.spacing, scales.multiples)
-        top = np.argsort(hits.ravel(), kind="stable")[-shortlist:]
+        top = np.argsort(hits.ravel(), kind="stable")[-shortlist:]  # a radix sort
         row, column = np.divmod(top, values.shape[1])
         columns.append(number * values.shape[1] + column)
         multiples.append(scales.multiples.start + row)
