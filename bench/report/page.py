@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 
 import jinja2
@@ -15,6 +16,7 @@ from stegokit.bench.report.rows import Row, cell, heading
 from stegokit.media.pictures import Pixels
 
 JSON_FILE, PAGE_FILE = "report.json", "report.html"
+_MARKS = (("void", "kx", "void", True), ("no network ran", "ko", "used_networks", False))
 
 
 @dataclass
@@ -63,19 +65,16 @@ def chart(rows: Sequence[Row], x: str, y: str, *, by: str = "method", log_x: boo
     """
     figure = Figure(figsize=(5.2, 3.4), layout="constrained")
     axes, rows = figure.subplots(), [row for row in rows if row.get(y) is not None]
-    for name in dict.fromkeys(row.get(by) for row in rows):
-        points = sorted((row for row in rows if row.get(by) == name), key=lambda row: row[x])
+    styles = cycle(("o-", "o--", "o:", "o-."))  # so that a line does not hide one that it lies on
+    for name, style in zip(dict.fromkeys(cell(row.get(by)) for row in rows), styles, strict=False):
+        points = sorted((row for row in rows if cell(row.get(by)) == name), key=lambda row: row[x])
         gaps = [[abs(row.get(end, row[y]) - row[y]) for row in points] for end in ("low", "high")]
         across, up = ([row[axis] for row in points] for axis in (x, y))
-        axes.errorbar(
-            across, up, gaps, marker="o", markersize=3, label=name and cell(name).replace("$", r"\$")
-        )
-    for label, marker, flag, value in (
-        ("void", "x", "void", True),
-        ("no network ran", "o", "used_networks", False),
-    ):
+        label = name.replace("$", r"\$") if by in points[0] else None
+        axes.errorbar(across, up, gaps, fmt=style, markersize=3, label=label)
+    for label, style, flag, value in _MARKS:
         if marked := [(row[x], row[y]) for row in rows if row.get(flag) is value]:
-            axes.plot(*zip(*marked, strict=True), f"k{marker}", fillstyle="none", markersize=8, label=label)
+            axes.plot(*zip(*marked, strict=True), style, fillstyle="none", markersize=8, label=label)
     axes.set(xlabel=heading(x), ylabel=heading(y), xscale="log" if log_x and rows else "linear")
     axes.grid(alpha=0.3)
     if axes.get_legend_handles_labels()[0]:

@@ -175,7 +175,8 @@ def best_detection(rows: Sequence[Row], method: str, unit: str = "") -> str:
     best = {f" at {row[unit]} {unit}" if unit else "": row for row in valid}
     scores = ", ".join(f"{row['accuracy']:.0%}{payload} ({row['detector']})" for payload, row in best.items())
     found = f"The best detector scores {scores}, where 50% is a coin toss." if best else "No valid result."
-    return f"{found} {len(ours) - len(valid)} of {len(ours)} results are void."
+    plain = " None of them ran a network." if all(row.get("used_networks") is False for row in ours) else ""
+    return f"{found} {len(ours) - len(valid)} of {len(ours)} results are void.{plain if ours else ''}"
 
 
 def spread_over(items: Sequence[Item], most: int | None) -> list[Item]:

@@ -1,6 +1,7 @@
 """The report's section on what a robust model's messages survive."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -37,12 +38,9 @@ def survival_section(
     ]
     charts = {}
     for kind, levels in SWEEPS.items():
-        points = [
-            {"method": case, kind: n, "exact": columns[case].get(f"{kind} {n}")}
-            for case in columns
-            for n in levels
-        ]
-        charts[f"Exact messages against {kind}"] = chart(points, kind, "exact")
+        axis, cases = kind if kind == "scale" else f"{kind} quality", product(columns, levels)
+        points = [{"method": case, axis: n, "exact": columns[case].get(f"{kind} {n}")} for case, n in cases]
+        charts[f"Exact messages against {axis}"] = chart(points, axis, "exact")
     counts = ", ".join(
         f"{sum(each[name] == 1 for name in distortions)} ({case})" for case, each in columns.items()
     )

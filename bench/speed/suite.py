@@ -92,7 +92,7 @@ class Benchmark:
             "engine": codec.engine.name,
             "size": self._size,
             "message_bytes": len(self._work.message),
-            "used_networks": self._work.stego.diagnostics.used_networks,
+            "used_networks": self._work.stego.diagnostics.used_networks if operation == "embed" else None,
             "interface": interface,
             "operation": operation,
             "calls": latency.calls,

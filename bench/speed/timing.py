@@ -68,9 +68,14 @@ def time_by_stage(call: Callable[[], object]) -> dict[str, float]:
             return "graphs"
         return ".".join(file.relative_to(sdk).with_suffix("").parts[-2:]) if sdk in file.parents else None
 
-    for entry in profile.getstats():
+    # A library function may call back into the SDK, as a decorator does. That part is not the library's.
+    entries, own = profile.getstats(), {}
+    for entry in entries:
+        in_sdk = sum(each.totaltime for each in entry.calls or () if stage_of(each.code))
+        own[entry.code] = 0 if stage_of(entry.code) else max(0, 1 - in_sdk / (entry.totaltime or 1))
+    for entry in entries:
         if stage := stage_of(entry.code):
-            in_libraries = sum(each.totaltime for each in entry.calls or () if not stage_of(each.code))
+            in_libraries = sum(each.totaltime * own[each.code] for each in entry.calls or ())
             nanoseconds[stage] += round(1e9 * (entry.inlinetime + in_libraries))
     shares = {stage: count / nanoseconds.total() for stage, count in nanoseconds.most_common()}
     return {stage: round(share, 2) for stage, share in shares.items() if share >= _LEAST_SHARE}

@@ -74,6 +74,7 @@ def test_a_cover_model(evaluate, photo_folder, tmp_path):
     assert page.text.count(HOSTILE) == 2
     assert [row["used_networks"] for row in report["quality"][:4]] == [False, False, True, True]
     assert "No network ran at 0.01, 1 bpp." in report["summary"]["Quality against payload"]
+    assert report["summary"]["Steganalysis"].endswith("None of them ran a network.")
     assert "survival" not in report
 
 

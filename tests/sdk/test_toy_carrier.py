@@ -10,9 +10,11 @@ from PIL import Image
 import stegokit
 from stegokit import Diagnostics, StegoImage, registry
 from stegokit.bench.sample import SAMPLE_PHOTO
+from stegokit.bench.soak import soak
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.cli import main
 from stegokit.crypto.frames import TAG_BYTES, Frame
+from stegokit.media.source import Source
 from stegokit.runtime.manifest import MANIFEST_FILE, Manifest
 
 HEADER_BYTES = 16
@@ -44,17 +46,51 @@ class ToyCodec(stegokit.CoverCodec):
         return frame.unseal(data[HEADER_BYTES:][: frame.body_bytes])
 
 
+class JpegFile(stegokit.Stego):
+    def __init__(self, model, data):
+        super().__init__(model, "jpeg")
+        self.data = data
+
+    def as_source(self):
+        return Source(self.data)
+
+    def to_bytes(self, format=None):
+        return self.data
+
+
+class JpegToyCodec(stegokit.CoverCodec):
+    """Appends the message to a JPEG file, so it fails unless both sides are given the file's bytes."""
+
+    spec = CarrierSpec(family="jpeg-toy", reads="jpeg", formats=("jpeg",), survives=(), search_cost=0)
+
+    def _capacity(self, cover, output):
+        return 100 if cover.is_jpeg else 0
+
+    def _embed(self, request):
+        return JpegFile(self.name, request.cover.data + request.key.derive("toy") + request.message)
+
+    def _read(self, source, key):
+        _, mark, message = source.data.partition(key.derive("toy"))
+        if not mark:
+            raise stegokit.NoMessageError
+        return message
+
+
+def register(codec):
+    name, empty = codec.spec.family, {field: {} for field in ("graphs", "sha256", "settings", "training")}
+    Path(name).mkdir()
+    manifest = Manifest(name=name, version=1, family=name, description="A toy.", **empty)
+    Path(name, MANIFEST_FILE).write_text(manifest.model_dump_json())
+    stegokit.register(codec, name)
+
+
 @pytest.fixture(autouse=True)
 def _registered(tmp_path, monkeypatch, key):
     for table in ("_codecs", "_folders"):  # copies, so that the registration is undone
         monkeypatch.setattr(registry, table, dict(getattr(registry, table)))
     monkeypatch.chdir(tmp_path)
     key.save("my.key")
-    Path("bundle").mkdir()
-    empty = {name: {} for name in ("graphs", "sha256", "settings", "training")}
-    manifest = Manifest(name="toy", version=1, family="toy", description="Lowest bits.", **empty)
-    Path("bundle", MANIFEST_FILE).write_text(manifest.model_dump_json())
-    stegokit.register(ToyCodec, "bundle")
+    register(ToyCodec)
 
 
 @pytest.fixture
@@ -82,18 +118,46 @@ def test_the_commands_embed_and_extract_with_it(capsys):
 
 
 def test_models_lists_it(report):
-    assert {"name": "toy", "version": 1, "description": "Lowest bits."} in report("models")
+    assert {"name": "toy", "version": 1, "description": "A toy."} in report("models")
 
 
 def test_bench_times_it(report):
     rows = report("bench -m toy --size 64x64 --calls 1 --engine cpu --no-baselines")
     found = [(row["operation"], row["message_bytes"], row["used_networks"]) for row in rows]
-    assert found == [("embed", 1504, False), ("extract", 1504, False)]
+    assert found == [("embed", 1504, False), ("extract", 1504, None)]
 
 
 def test_doctor_checks_it(report):
     (crossing,) = report("doctor --model toy --engine cpu")["crossings"]
     assert (crossing["model"], crossing["exact"]) == ("toy", True)
+
+
+def test_a_carrier_that_reads_jpeg_is_given_files(report, monkeypatch):
+    monkeypatch.setattr(registry, "_folders", {})
+    register(JpegToyCodec)
+    (crossing,) = report("doctor --engine cpu")["crossings"]
+    assert (crossing["message_bytes"], crossing["exact"]) == (100, True)
+    assert report("bench --size 64x64 --calls 1 --engine cpu --no-baselines")[1]["message_bytes"] == 100
+    assert report("demo --engine cpu")[0]["file"] == "jpeg-toy.jpg"
+    assert soak(trips=4, threads=2, rounds=1).wrong == 0
+
+
+@pytest.mark.slow
+def test_a_study_of_its_own_is_one_class(report, photo_folder):
+    from stegokit.bench.report import page, study
+    from stegokit.bench.report.studies.cover import CoverStudy
+
+    register(JpegToyCodec)
+
+    class JpegToyStudy(CoverStudy, serves=JpegToyCodec):
+        @study.measurement("quality")
+        def growth(self):
+            cover = self.covers[0]
+            rows = [{"bytes": len(self.send({"cover": cover}).file) - len(cover.data)}]
+            yield page.Section("growth", "Growth", "Of the file.", rows, "It grows.")
+
+    found = report(f"evaluate jpeg-toy --data {photo_folder} --only growth")
+    assert (found["growth"], found["summary"]["Growth"]) == ([{"bytes": 132}], "It grows.")
 
 
 @pytest.mark.slow

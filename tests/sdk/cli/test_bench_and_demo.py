@@ -19,6 +19,7 @@ def test_bench_times_each_model_through_the_api(run):
         assert row["p50_ms"] <= row["p95_ms"] <= row["p99_ms"]
         assert row["bits_per_second"] == pytest.approx(2 * 160 / row["total_seconds"])
         assert 0.7 < sum(row["stages"].values()) < 1.1
+        assert row["stages"].get("carriers.contract", 0) < 0.45  # a decorator must not count a call twice
     stages = {row["model"]: (row["used_networks"], "graphs" in row["stages"]) for row in rows[::2]}
     assert (stages["glow-terrain"], stages["clpstnet"]) == ((True, True), (False, False))
 
