@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 def test_bench_times_each_model_through_the_api(run):
     line = "bench --size 256x256 --bytes 20 --calls 2 --engine cpu --no-command --no-baselines --json"
-    rows = json.loads(run(line)[1])
+    rows = json.loads(run(line + " --no-check-cover")[1])  # that check may run another model's networks
     assert len(rows) == 2 * len(model_names())
     for row in rows:
         assert row["p50_ms"] <= row["p95_ms"] <= row["p99_ms"]
