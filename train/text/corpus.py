@@ -13,12 +13,13 @@ from pathlib import Path
 
 from stegokit.carriers.text.units import ascii_punctuation
 from stegokit.errors import InputError
-from stegokit.media.text import decode_text
+from stegokit.media.text import check_one_encoding, decode_text
 
 _FORMATS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _TEXT_FIELDS = ("text", "sentence", "content", "body", "review", "tweet", "comment", "article", "headline")
-_DELIMITERS = "\t,;"  # tab first, so that a single column keeps its commas. Much of Europe uses semicolons
+_DELIMITERS = "\t,;"  # much of Europe uses semicolons
 _TITLE_LINES = 10  # that may stand above a table's header
+_SNIFFED_LENGTH = 2000
 _HELD_OUT_ONE_IN = 100
 _TEST_SPLIT = re.compile(r"(?<![a-z])test(?![a-z])", re.IGNORECASE)
 _NOISE = re.compile(
@@ -79,7 +80,9 @@ def _format(path: Path) -> str:
 def _read_file(path: Path, column: str | None) -> Iterator[str]:
     try:
         data = path.read_bytes()
-        text = decode_text(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        check_one_encoding(data)
+        text = decode_text(data)
         if _format(path) in (".csv", ".tsv"):
             yield from (_text_field(row, column) for row in _table(text, column))
         elif _format(path) in (".jsonl", ".ndjson"):
@@ -90,27 +93,46 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
-def _table(text: str, column: str | None) -> list[dict[str, str]]:
-    """The header is the widest line that names the text's column and has only titles above it."""
+def _table(text: str, column: str | None) -> Iterator[dict[str, str]]:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines, headers = io.StringIO(text, newline="").readlines(), []
-    for delimiter in _DELIMITERS:
-        for top, line in enumerate(lines[:_TITLE_LINES]):
-            names = {name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter))} - {""}
-            if names.intersection(_wanted(column)):
-                headers.append((len(names), top, delimiter))
-            if len(names) > 1:
-                break
-    unnamed = 0, 0, max(_DELIMITERS, key=text.partition("\n")[0].count)
-    _, top, delimiter = max(headers, key=lambda header: header[0], default=unnamed)
+    lines = io.StringIO(text, newline="").readlines()
+    top = _header_index(lines[:_TITLE_LINES], column)
+    delimiter = _delimiter(lines[top] if lines else "")
     # Strictly, or a quote that is never closed would swallow the rows below.
-    rows = csv.DictReader(lines[top:], delimiter=delimiter, strict=True)
+    reader = csv.DictReader(lines[top:], delimiter=delimiter, strict=True)
     try:
-        return list(rows)
+        rows = [(row, reader.line_num) for row in reader]
     except csv.Error as error:
-        if delimiter == "\t":  # many programs write tabs and no quoting
-            return list(csv.DictReader(lines[top:], delimiter=delimiter, quoting=csv.QUOTE_NONE))
-        raise ValueError(f"the row after line {top + rows.line_num} has a stray quote.") from error
+        if delimiter != "\t":
+            raise ValueError(f"the row after line {top + reader.line_num} has a stray quote.") from error
+        reader = csv.DictReader(lines[top:], delimiter="\t", quoting=csv.QUOTE_NONE)  # as many programs write
+        rows = [(row, reader.line_num) for row in reader]
+    for row, line in rows:
+        if any(row.get(None, ())):
+            raise ValueError(f"line {top + line} has more cells than the header: put its text in quotes.")
+        yield row
+
+
+def _delimiter(line: str) -> str:
+    """A single column counts as tab-separated, so that its text keeps its commas."""
+    try:
+        return csv.Sniffer().sniff(line[:_SNIFFED_LENGTH], _DELIMITERS).delimiter
+    except csv.Error:
+        return "\t"
+
+
+def _header_index(lines: list[str], column: str | None) -> int:
+    """The first row of several cells if it names the text's column, or else a row of that name alone."""
+    alone = []
+    for index, line in enumerate(lines):
+        names = {cell.strip().lower() for cell in next(csv.reader([line], delimiter=_delimiter(line)))} - {""}
+        if names.intersection(_wanted(column)):
+            if len(names) > 1:
+                return index
+            alone.append(index)
+        elif len(names) > 1:
+            break
+    return alone[0] if alone else 0
 
 
 def _json_lines(text: str, column: str | None) -> Iterator[str]:
@@ -133,4 +155,4 @@ def _text_field(record: object, column: str | None) -> str:
     for name in _wanted(column):
         if name in fields:
             return str(fields[name] or "")
-    raise ValueError(f"set the recipe's `column` to one of {', '.join(fields)}.")
+    raise ValueError(f"set the recipe's `column` to one of {', '.join(fields)}, or remove any title above.")
