@@ -1,7 +1,8 @@
 """Test a new writer against the real receiver, and choose the CDF tables that give it the shortest texts."""
 
-import secrets
 from contextlib import suppress
+
+import numpy as np
 
 from stegokit.carriers.text.cdf_tables import REGISTERS
 from stegokit.carriers.text.codec import TextCodec, WriterSettings
@@ -14,8 +15,10 @@ from stegokit.runtime.bundle import Bundle
 
 def measure_rate(codec: TextCodec, size: int) -> tuple[float, str]:
     """Embed `size` random bytes. Return the bits a word, as a number and as a line for the model card."""
+    rng = np.random.default_rng(0)  # so that exporting a model twice gives the same bundle
+    message, key = rng.bytes(size), Key(rng.bytes(32))
     with codec:
-        stego = codec.embed(secrets.token_bytes(size), Key.generate())
+        stego = codec.embed_from(lambda: codec.sampler(rng=rng), message, key, "race", compress=False)
     rate = 8 * size / len(stego.text.split())
     return rate, f"{codec.settings.tables} tables; {rate:.1f} bits a word in one message of {size} bytes"
 

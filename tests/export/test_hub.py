@@ -17,6 +17,8 @@ from stegokit.export.hub import export_from_hub
 from stegokit.export.text_int8 import check_int8
 from stegokit.runtime.bundle import Bundle
 
+pytestmark = pytest.mark.slow
+
 KEY = stegokit.Key(bytes(32))
 WINDOW = 64
 PROSE = (
@@ -90,6 +92,7 @@ def test_a_message_longer_than_the_window_survives_travel(codec, prompt):
     message = np.random.default_rng(0).bytes(100)
     text = codec.embed(message, KEY, prompt=prompt).text
     assert text.startswith(prompt or "")
+    assert len(codec.tokeniser.encode(text)) > WINDOW
     assert text.rstrip('")')[-1] in ".?!"
     travelled = textwrap.fill(text, 50).upper().replace("'", "\u2019").replace("\n", "\r\n") + "\n-- \nAnn"
     assert extract_text(text, KEY) == extract_text(travelled, KEY) == message

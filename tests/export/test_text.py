@@ -10,9 +10,12 @@ from transformers import BertConfig, BertModel, BertTokenizer
 import stegokit
 from stegokit.carriers.text.wordpiece import WordPiece
 from stegokit.export.checkpoint import export_checkpoint
+from stegokit.export.text_calibration import measure_rate
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.families import load_recipe
 from stegokit.train.loop import train
+
+pytestmark = pytest.mark.slow
 
 KEY = stegokit.Key(bytes(32))
 WORDS = [first + second for first in "bcdfghjklm" for second in ("an", "en", "in", "on", "un", "at")]
@@ -89,3 +92,7 @@ def test_an_encoder_of_another_shape_is_refused(folder, tmp_path):
 def test_word_pieces_match_the_library():
     text = "Bans, CAFÉ's  dent. 42 ok"
     assert WordPiece(PIECES, cased=False).encode(text, 64) == TOKENISER.encode(text)
+
+
+def test_calibration_is_repeatable():
+    assert len({measure_rate(stegokit.load("text-vae", engine="cpu", threads=1), 64) for _ in range(3)}) == 1
