@@ -29,6 +29,7 @@ class CdfTable(NamedTuple):
 
     edges: list[int]
     widths: list[int]
+    row: int = 0  # in `CdfModel.edges`
 
 
 def features(units: Sequence[str]) -> Iterator[tuple[int, ...]]:
@@ -43,8 +44,9 @@ def features(units: Sequence[str]) -> Iterator[tuple[int, ...]]:
 
 class CdfModel:
     def __init__(self, weights: NDArray[np.int8], edges: NDArray[np.int64]) -> None:
+        self.edges = edges
         self._weights = memoryview(weights.tobytes()).cast("b")
-        cdfs = [CdfTable(row.tolist(), np.diff(row).tolist()) for row in edges]
+        cdfs = [CdfTable(row.tolist(), np.diff(row).tolist(), index) for index, row in enumerate(edges)]
         # Indexed by the raw score. Negative scores index from the end, and get the first CDF.
         scores = range(_SCORE_LIMIT)
         self._by_score = [cdfs[min(score // SCORE_STEP, len(edges) - 1)] for score in scores]

@@ -17,7 +17,7 @@ from stegokit.carriers.text.cdf_tables import Register
 from stegokit.carriers.text.frame import MAX_PAYLOAD_BYTES, Payload
 from stegokit.carriers.text.greedy import write_greedy
 from stegokit.carriers.text.race_encoder import RaceEncoder
-from stegokit.carriers.text.receiver import read_text
+from stegokit.carriers.text.receiver import LoadVocabulary, read_text, search_text
 from stegokit.carriers.text.sampler import Rng, TokenSampler, with_retries
 from stegokit.crypto.keys import Key, require_sending_key
 from stegokit.errors import InputError, ModelError, NoMessageError
@@ -125,5 +125,12 @@ class TextCodec(Codec[StegoText]):
         fast = self.engine.name == "cpu" and INT8_GRAPH in self.bundle.manifest.graphs
         return INT8_GRAPH if fast else FLOAT_GRAPH
 
+    @property
+    def _greedy_vocabulary(self) -> LoadVocabulary:
+        return None
+
     def _read(self, source: Source, key: Key) -> bytes:
-        return read_text(source.text, key, None)
+        return read_text(source.text, key, self._greedy_vocabulary)
+
+    def _search(self, source: Source, key: Key) -> bytes:
+        return search_text(source.text, key, self._greedy_vocabulary)

@@ -14,7 +14,6 @@ from stegokit.carriers.text.units import UNIT_BYTES, unit_blocks
 
 Positions = NDArray[np.uint32]
 Clocks = NDArray[np.float64]
-LATEST_START = pm.SEGMENT_UNITS - 96  # the first segment must hold the whole header
 _MIN_SEGMENT_BITS = 64  # more than a header; a writer that delivers less in a segment is stuck
 _GAIN_SLACK = 6  # bits by which the summed gain may underestimate what the receiver decodes
 
@@ -82,9 +81,9 @@ class EncoderState:
                 self._close_segment(last.segment)
             return
         self._steps.append(Step(unit, state, position, cdf, None))
-        if len(self) <= LATEST_START and may_start:
+        if len(self) <= pm.MAX_OPENING and may_start:
             self._open_segment("", self._payload.seal(state), 0)
-        elif len(self) == LATEST_START:
+        elif len(self) == pm.MAX_OPENING:
             raise StuckError
 
     def pop(self) -> None:
@@ -94,7 +93,7 @@ class EncoderState:
         """Whether the receiver would read the whole frame if the text ended here."""
         step = self._steps[-1]
         if step.segment is None:
-            return len(self) > LATEST_START
+            return len(self) > pm.MAX_OPENING
         needed = step.segment.counted + step.segment.remaining
         return step.gain + _GAIN_SLACK >= needed and self._bits_read(step.segment) == needed
 

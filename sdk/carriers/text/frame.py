@@ -15,8 +15,8 @@ from stegokit.crypto.keystream import Keystream
 
 MAX_PAYLOAD_BYTES = 2**17
 NONCE_BITS = 48
-_VERSION = 1
-_VERSION_BITS = 7  # wide, so that it doubles as a sync word that marks the start of a frame
+VERSION = 1
+VERSION_BITS = 7  # wide, so that it doubles as a sync word that marks the start of a frame
 _TAG_BYTES = 8
 MAX_HEADER_BITS = 48
 
@@ -38,7 +38,7 @@ class Header:
     def bits(self) -> str:
         """The version, the flag, and the size plus one in Elias gamma code."""
         number = f"{self.size + 1:b}"
-        return f"{_VERSION:0{_VERSION_BITS}b}{self.compressed:d}{'0' * (len(number) - 1)}{number}"
+        return f"{VERSION:0{VERSION_BITS}b}{self.compressed:d}{'0' * (len(number) - 1)}{number}"
 
     @property
     def frame_bits(self) -> int:
@@ -47,10 +47,10 @@ class Header:
     @classmethod
     def read(cls, leading: int) -> "Header | None":
         """The header that starts these `MAX_HEADER_BITS` bits, if one does."""
-        if leading >> MAX_HEADER_BITS - _VERSION_BITS != _VERSION:
+        if leading >> MAX_HEADER_BITS - VERSION_BITS != VERSION:
             return None
         bits = f"{leading:0{MAX_HEADER_BITS}b}"
-        flag, gamma = bits[_VERSION_BITS], bits[_VERSION_BITS + 1 :]
+        flag, gamma = bits[VERSION_BITS], bits[VERSION_BITS + 1 :]
         zeros = gamma.find("1")
         if not 0 <= zeros < MAX_PAYLOAD_BYTES.bit_length():
             return None
@@ -87,5 +87,7 @@ def _tag(header: Header, data: bytes, key: Key, nonce: bytes) -> bytes:
 
 
 def _crypt(data: bytes, key: Key, nonce: bytes, tag: bytes) -> bytes:
+    if not data:  # common among the false headers that a search checks
+        return data
     stream = Keystream(key, "text body", nonce, tag).octets(len(data))
     return (np.frombuffer(data, np.uint8) ^ stream).tobytes()

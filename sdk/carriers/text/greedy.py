@@ -4,7 +4,6 @@ The paper overwrites the low bits of ids already chosen, which gives unrelated t
 detectable: anyone with the vocabulary can see that the low bits are too uniform.
 """
 
-from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -19,12 +18,14 @@ from stegokit.carriers.text.frame import (
     unseal,
 )
 from stegokit.carriers.text.sampler import TokenSampler
+from stegokit.carriers.text.units import LazyUnits
 from stegokit.carriers.text.vocabulary import Vocabulary
 from stegokit.crypto.keys import Key
 from stegokit.crypto.keystream import Keystream
 
 _TOKEN_BITS = 2
 _CLASSES = 1 << _TOKEN_BITS
+_CLASS_BITS = [f"{low:0{_TOKEN_BITS}b}" for low in range(_CLASSES)]
 
 
 def write_greedy(sampler: TokenSampler, payload: Payload) -> str:
@@ -39,15 +40,22 @@ def write_greedy(sampler: TokenSampler, payload: Payload) -> str:
     return sampler.text
 
 
-def read_greedy(units: Sequence[str], key: Key, vocabulary: Vocabulary) -> bytes | None:
-    ids = vocabulary.writable
-    bits = "".join(f"{ids[unit] % _CLASSES:0{_TOKEN_BITS}b}" for unit in takewhile(ids.__contains__, units))
+def read_greedy(units: LazyUnits, key: Key, vocabulary: Vocabulary) -> bytes | None:
+    def leading(count: int) -> str:
+        """The first `count` bits, or as many as come before a word that the writer does not have."""
+        ids = vocabulary.writable
+        words = takewhile(ids.__contains__, units.between(0, -(-count // _TOKEN_BITS)))
+        return "".join([_CLASS_BITS[ids[word] % _CLASSES] for word in words])
+
+    bits = leading(NONCE_BITS + MAX_HEADER_BITS)
     if len(bits) < NONCE_BITS + MAX_HEADER_BITS:
         return None
     nonce = to_bytes(bits[:NONCE_BITS])
-    frame = _whiten(bits[NONCE_BITS:], key, nonce)
-    header = Header.read(int(frame[:MAX_HEADER_BITS], 2))
-    return None if header is None else unseal(header, frame, key, nonce)
+    header = Header.read(int(_whiten(bits[NONCE_BITS:], key, nonce), 2))
+    if header is None:
+        return None
+    frame = _whiten(leading(NONCE_BITS + header.frame_bits)[NONCE_BITS:], key, nonce)
+    return unseal(header, frame, key, nonce)
 
 
 def _whiten(bits: str, key: Key, nonce: bytes) -> str:

@@ -15,6 +15,7 @@ from stegokit.crypto.keys import Key
 POINT_BITS = 2048
 SEGMENT_UNITS = 512
 SEGMENT_BITS = 1984  # frame bits in a point; the rest hold the count and absorb rounding errors
+MAX_OPENING = SEGMENT_UNITS - 96  # units before the frame: the first segment must hold the whole header
 COUNT_BITS = 11  # a later segment starts with the count of frame bits that the previous one delivered
 POSITION_SHIFT = POINT_BITS - POSITION_BITS
 _BIN_SHIFT = POINT_BITS - BIN_BITS
@@ -44,14 +45,22 @@ def step_forward(point: int, position: int, cdf: CdfTable) -> tuple[int, float]:
     return (index << _BIN_SHIFT) + (inside << _SLOPE_BITS) // width, _SLOPE_BITS - log2(width)
 
 
-def walk_back(positions: Sequence[int], cdfs: Sequence[CdfTable]) -> list[int]:
-    """The point before each unit, by inverse CDFs. They contract, so the unknown last point fades out."""
-    point, points = to_point(""), []
-    for position, (edges, widths) in zip(reversed(positions), reversed(cdfs), strict=True):
-        index = point >> _BIN_SHIFT
+def gain(next_point: int, cdf: CdfTable) -> float:
+    """The bits gained by the step that led to `next_point`."""
+    return _SLOPE_BITS - log2(cdf.widths[next_point >> _BIN_SHIFT])
+
+
+def walk_back(positions: Sequence[int], cdfs: Sequence[CdfTable], bits: int = POINT_BITS) -> list[int]:
+    """The point before each unit, by inverse CDFs. They contract, so the unknown last point fades out.
+
+    With fewer `bits` the points are that short, and approximate.
+    """
+    bin_shift, position_shift, mask = bits - BIN_BITS, bits - POSITION_BITS, (1 << bits) - 1
+    point, points = 1 << bits - 1, []
+    for position, (edges, widths, _) in zip(reversed(positions), reversed(cdfs), strict=True):
+        index = point >> bin_shift
         width = widths[index]
-        point = (
-            (position + edges[index] - index * width << POSITION_SHIFT) + (point * width >> _SLOPE_BITS)
-        ) & _POINT_MASK
+        offset = position + edges[index] - index * width
+        point = ((offset << position_shift) + (point * width >> _SLOPE_BITS)) & mask
         points.append(point)
     return points[::-1]

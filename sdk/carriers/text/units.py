@@ -1,13 +1,16 @@
 """Units are all that the receiver sees: words and marks, with case, accents and spacing removed."""
 
+import copy
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 SENTENCE_ENDS = (".", "?", "!")
 MARKS = (*SENTENCE_ENDS, ",", ":", ";", "-")
 UNIT_BYTES = 16
+_CHUNK_LENGTH = 2048  # characters that `LazyUnits` splits at a time
+_MAX_WORD_LENGTH = 8192  # no writer makes such a word, so the receiver may cut a longer one
 
 _TO_ASCII = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'"),
@@ -77,3 +80,36 @@ class UnitSplitter:
         extends, units = self.peek(piece)
         self.open_word = units[-1] if WORD.match(piece[-1:]) else ""
         return extends, units
+
+
+class LazyUnits:
+    """A text's units, split only as far as they are read. A list of them all can be 30 times the text."""
+
+    def __init__(self, text: str) -> None:
+        self._chunks = _split_in_chunks(text)
+        self._units: list[str] = []
+        self._offset, self._first = 0, ""
+
+    def between(self, first: int, end: int) -> list[str]:
+        while len(self._units) < self._offset + end and (chunk := next(self._chunks, None)) is not None:
+            self._units += chunk
+        units = self._units[self._offset + first : self._offset + end]
+        if self._first and not first:
+            units[0] = self._first
+        return units
+
+    def starting_at(self, index: int, first: str) -> "LazyUnits":
+        """A view of the units from `index` on, with `first` in the place of that one."""
+        view = copy.copy(self)
+        view._offset, view._first = index, first
+        return view
+
+
+def _split_in_chunks(text: str) -> Iterator[list[str]]:
+    open_word = ""
+    for start in range(0, len(text), _CHUNK_LENGTH):
+        piece = open_word + normalise(text[start : start + _CHUNK_LENGTH])
+        units = _UNIT.findall(piece)
+        open_word = units.pop()[:_MAX_WORD_LENGTH] if WORD.match(piece[-1:]) else ""
+        yield units
+    yield [open_word] if open_word else []

@@ -12,13 +12,12 @@ from stegokit.caching import cached_property
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
-from stegokit.carriers.text.receiver import read_text
+from stegokit.carriers.text.receiver import LoadVocabulary
 from stegokit.carriers.text.sampler import Rng, TokenSampler, TokenUnits, with_retries
 from stegokit.carriers.text.units import MARKS, SENTENCE_ENDS, is_portable
 from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE, Vocabulary
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
-from stegokit.media.source import Source
 
 CODERS = ("race", "greedy")
 _MAX_LIKE_LENGTH = 10_000  # characters
@@ -49,9 +48,6 @@ class VaeCodec(TextCodec):
         """As `TextCodec.embed`. The sentences lean towards the subject of the sentence `like`."""
         return self.embed_from(lambda: self.sampler(like=like, min_p=min_p), message, key, coder, compress)
 
-    def _read(self, source: Source, key: Key) -> bytes:
-        return read_text(source.text, key, lambda: self.vocabulary)
-
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:
         """As `TextCodec.sample`, and `like` is as for `embed`."""
         return with_retries(lambda: self.sampler(like=like, min_p=min_p).sample_text(words))
@@ -61,6 +57,10 @@ class VaeCodec(TextCodec):
     ) -> TokenSampler:
         latent_mean = None if like is None else self._latent_mean(like)
         return _VaeSampler(self, latent_mean, self.settings.choose_min_p(min_p), rng)
+
+    @property
+    def _greedy_vocabulary(self) -> LoadVocabulary:
+        return lambda: self.vocabulary
 
     def input_shape(self, name: str) -> tuple[int, ...]:
         return self.bundle.graph(self.step_graph).inputs[name].min

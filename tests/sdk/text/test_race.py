@@ -10,8 +10,9 @@ from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.posterior_matching import SEGMENT_UNITS
 from stegokit.carriers.text.race_decoder import RaceDecoder
 from stegokit.carriers.text.race_encoder import RaceEncoder
+from stegokit.carriers.text.receiver import search_text
 from stegokit.carriers.text.sampler import StuckError, TokenSampler, TokenUnits
-from stegokit.carriers.text.units import is_portable, split_units
+from stegokit.carriers.text.units import LazyUnits, is_portable, split_units
 
 WORDS = [" .", *(f" w{number}" for number in range(60))]
 # Case twins, halves of words, two ways to spell one word, tokens with no unit, and tokens with several.
@@ -60,8 +61,8 @@ def subwords():
     return FixedSampler(PIECES + filler, [1.0] * len(PIECES) + [0.04] * len(filler))
 
 
-def write(sampler, message, key):
-    return RaceEncoder(sampler, Payload(message, key), "everyday").write()
+def write(sampler, message, key, register="everyday"):
+    return RaceEncoder(sampler, Payload(message, key), register).write()
 
 
 def fit(observed, weights):
@@ -75,6 +76,7 @@ def test_round_trip(make, size, key):
     assert extract_text(write(make(), message, key), key) == message
 
 
+@pytest.mark.slow
 def test_whole_words_are_exact_samples_from_the_first_on(key):
     samplers = [zipf() for _ in range(300)]
     for sampler in samplers:
@@ -83,6 +85,7 @@ def test_whole_words_are_exact_samples_from_the_first_on(key):
     assert fit(np.bincount(written, minlength=len(WORDS)), samplers[0].weights) > 0.001
 
 
+@pytest.mark.slow
 def test_pairs_of_subword_tokens_are_exact_samples(key):
     sampler = subwords()
     write(sampler, np.random.default_rng(0).bytes(2000), key)
@@ -92,7 +95,7 @@ def test_pairs_of_subword_tokens_are_exact_samples(key):
     assert fit(pairs, np.outer(weights, weights).ravel()) > 0.001
 
 
-def test_no_place_races_against_two_points(key, monkeypatch):
+def test_no_position_races_against_two_points(key, monkeypatch):
     """What is left of a clock is exponential only if the clock is the same one."""
     seen, clocks = {}, EncoderState.clocks
 
@@ -108,6 +111,7 @@ def test_no_place_races_against_two_points(key, monkeypatch):
     assert max(map(len, seen.values())) == 1
 
 
+@pytest.mark.slow
 def test_a_frame_may_end_on_either_side_of_a_segment_boundary_with_text_below(key):
     rng, lengths, rescued = np.random.default_rng(1), [], 0
     per_byte = len(split_units(write(zipf(), rng.bytes(500), key))) / 500
@@ -117,11 +121,13 @@ def test_a_frame_may_end_on_either_side_of_a_segment_boundary_with_text_below(ke
         lengths.append(len(split_units(text)))
         signed = f"{text}\n\n-- \nBest wishes, Ann. Sent from my phone."
         assert extract_text(signed, key) == message
-        rescued += RaceDecoder(split_units(signed), key, "everyday").read(every_end=False) is None
+        assert search_text(f"Hello Bob,{signed}", key, None) == message
+        rescued += RaceDecoder(LazyUnits(signed), key, "everyday").read() is None
     assert min(lengths) < SEGMENT_UNITS < max(lengths)
     assert rescued
 
 
+@pytest.mark.slow
 def test_an_edit_gives_the_exact_bytes_or_an_error(key):
     message, rng, refused = b"meet at noon", np.random.default_rng(2), 0
     words = write(zipf(), message, key).split()
@@ -166,3 +172,19 @@ def test_a_writer_that_starts_to_repeat_itself_raises(key):
 )
 def test_letters_that_another_python_might_not_know_are_recognised(text, alike):
     assert is_portable(text) == alike
+
+
+@pytest.mark.parametrize("register", ["everyday", "web"])
+@pytest.mark.parametrize(
+    ("size", "prompt"), [(0, ""), (9, "A long prompt. " * 70), (700, "")], ids=["empty", "prompt", "long"]
+)
+def test_either_register_is_found_under_a_greeting(register, size, prompt, key):
+    message, sampler = np.random.default_rng(size).bytes(size), zipf()
+    sampler.prompt = prompt
+    text = write(sampler, message, key, register)
+    assert extract_text(f"Dear Bob,\n{prompt}{text} Love, Ann.", key) == message
+
+
+def test_lazy_units_match_the_whole_split():
+    text = "Zoë\u2019s café\u2026 12:30 " * 500 + "a" + "\u200b" * 5000 + "b end"
+    assert LazyUnits(text).between(0, 10**6) == split_units(text)

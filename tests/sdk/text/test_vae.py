@@ -5,12 +5,13 @@ import re
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from stegokit import InputError, Key, NoMessageError, extract_text
+from stegokit import CapacityError, InputError, Key, NoMessageError, extract_text
 from stegokit.carriers.text.units import split_units
 from stegokit.media.source import MAX_TEXT_LENGTH
 
@@ -24,12 +25,23 @@ DISTORTIONS = {
     "saved with a byte-order mark": lambda text: text.encode("utf-8-sig"),
     "saved as UTF-16": lambda text: text.encode("utf-16"),
     "saved as code page 1252": lambda text: text.replace("'", "\u2019").encode("cp1252"),
-    "signed in another encoding": lambda text: text.encode("utf-8-sig") + "\nZoë".encode("cp1252"),
+    "signed in another encoding": lambda text: (
+        text.replace("'", "\u2019").encode() + "\nZoë".encode("cp1252")
+    ),
     "upper case": str.upper,
     "title case": str.title,
     "curly quotes": lambda text: "\u201c" + text.replace("'", "\u2019") + "\u201d",
     "non-breaking spaces": lambda text: text.replace(" ", "\u00a0"),
     "signed": lambda text: text + SIGNATURE,
+    "greeted in another encoding": lambda text: b"Zo\xeb,\n" + text.replace("'", "\u2019").encode(),
+    "under a reply header": lambda text: (
+        "On 4 May, Al <al@example.org> wrote:\n" + textwrap.indent(text, "> ")
+    ),
+    "after a time stamp": lambda text: f"[10:15] Ann: {text}{SIGNATURE}",
+    "joined to a time stamp": lambda text: f"10:15{text}",
+    "joined to a name, in upper case": lambda text: f"10:15 Ann{text}".upper(),
+    "single quotes": lambda text: f"'{text}'",
+    "curly single quotes": lambda text: f"\u2018{text}\u2019",
 }
 
 
@@ -58,6 +70,7 @@ def test_a_saved_file_reads_back_and_is_not_replaced(writer, key, tmp_path):
 
 
 @pytest.mark.parametrize("coder", ["race", "greedy"])
+@pytest.mark.slow
 def test_each_text_is_new_and_needs_its_key(writer, key, coder):
     texts = {writer.embed(b"hi", key, coder=coder).text for _ in range(10)}
     assert len(texts) == 10
@@ -66,27 +79,32 @@ def test_each_text_is_new_and_needs_its_key(writer, key, coder):
             extract_text(text, Key(bytes(32)))
 
 
+@pytest.mark.slow
 def test_no_bit_of_a_greedy_text_is_fixed_under_one_key(writer, key):
     texts = [writer.embed(b"", key, coder="greedy").text for _ in range(40)]
     ids = np.array([[writer.vocabulary.writable[unit] for unit in split_units(text)[:60]] for text in texts])
     assert all(len(set(column)) == 4 for column in (ids % 4).T)
 
 
+@pytest.mark.slow
 def test_ordinary_text_holds_nothing(writer, key):
     for text in ("", ".", "Hello", "\ud800 \0 你好。", b"\xff\x81", writer.sample(700)):
         with pytest.raises(NoMessageError):
             extract_text(text, key)
 
 
+@pytest.mark.slow
 def test_capacity(writer, key):
     words = sum(len(writer.embed(MESSAGE, key).text.split()) for _ in range(10))
     assert 10 * 8 * len(MESSAGE) / words > 2.5
     assert np.mean([len(writer.embed(b"hi", key).text.split()) for _ in range(20)]) < 70
 
 
+@pytest.mark.slow
 def test_text_is_cased_punctuated_and_whole(writer, key):
     sample = writer.sample(2000)
     assert 2000 <= len(sample.split()) < 2080
+    assert writer.settings.avoid
     for text in (sample, writer.embed(MESSAGE, key).text):
         assert text[-1] in ".?!"
         assert not re.search(r"(^|[.?!] )[a-z]| [.,?!]|\bi\b|\btom\b|[<>\"]|  ", text)
@@ -146,6 +164,7 @@ def test_one_codec_serves_threads_and_pickles(writer, key):
 
 
 @pytest.mark.parametrize("coder", ["race", "greedy"])
+@pytest.mark.slow
 def test_the_receiver_loads_no_engine(writer, key, coder):
     script = (
         "import sys, stegokit, stegokit.carriers.text\n"
@@ -157,3 +176,39 @@ def test_the_receiver_loads_no_engine(writer, key, coder):
         [sys.executable, "-c", script], input=text, capture_output=True, text=True, check=True
     )
     assert result.stdout == "b'hi' set()\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("coder", ["race", "greedy"])
+@pytest.mark.parametrize("joint", ["\n", " Ann"])
+def test_a_long_text_is_found_under_200_words(writer, key, coder, joint):
+    message = np.random.default_rng(0).bytes(400)
+    text = writer.embed(message, key, coder=coder).text
+    assert extract_text(writer.sample(200) + joint + text + SIGNATURE, key) == message
+
+
+@pytest.mark.parametrize("greeting", ["", "Hello Bob,\n"])
+@pytest.mark.parametrize("coders", [("race", "greedy"), ("greedy", "race"), ("race", "race")])
+def test_the_topmost_of_two_messages_comes_back(writer, key, greeting, coders):
+    new, old = (writer.embed(m, key, coder=c).text for m, c in zip((b"new", b"old"), coders, strict=True))
+    assert extract_text(f"{greeting}{new}\n\nYou wrote:\n> {old}", key) == b"new"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("piece", ["a ", ".", "я ", "\ufdfa"], ids=ascii)
+def test_a_large_text_is_not_split_whole(key, piece):
+    text = piece * (MAX_TEXT_LENGTH // len(piece))
+    tracemalloc.start()
+    with pytest.raises(NoMessageError):
+        extract_text(text, key)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+
+
+def test_compression_can_be_turned_off(writer, key):
+    short, long = (writer.embed(bytes(200), key, compress=choice).text for choice in (True, False))
+    assert len(long) > 3 * len(short)
+    assert extract_text(long, key) == bytes(200)
+    with pytest.raises(CapacityError):
+        writer.embed(bytes(writer.capacity() + 1), key, compress=False)
