@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from stegokit.arrays import Integers
@@ -22,7 +23,6 @@ _Number = TypeVar("_Number", bound=np.generic)
 
 _COEFFICIENTS_A_BIT = 8
 _LEAST_POOL = 2**17
-_BLOCKS_AT_ONCE = 64
 _ROWS_AT_ONCE = 16  # of JPEG blocks, to stay in the cache
 
 
@@ -90,38 +90,41 @@ class Body:
     """
 
     def __init__(self, pool: Pool, frame: Frame, header_places: Integers) -> None:
-        self._pool, self._frame = pool, frame
+        self._pool, self._code, self._frame = pool, pool.code, frame
         stream, length = frame.keystream("pool"), pool.code.length
         self._stretches = stream.permutation(length)
-        self._shifts = stream.below(np.full(length, pool.code.blocks)).astype(np.int32)
+        self._shifts = stream.below(np.full(length, pool.code.blocks))
         self._offsets = stream.bits(length)[:, None]
-        self._taken = np.sort(header_places[header_places < length * pool.code.blocks])
+        self._taken = np.sort(header_places[header_places < pool.code.size])
         spare = np.arange(pool.size - header.CODE.length, pool.size)
-        self._stand_ins = spare[~np.isin(spare, header_places)][: len(self._taken)]
+        self._stand_ins = spare[(spare[:, None] != header_places).all(1)][: len(self._taken)]
 
-    def groups(self) -> list[slice]:
-        """Of columns, few enough to work on at once."""
-        return slices(self._pool.code.blocks, _BLOCKS_AT_ONCE)
+    def table(self, flat: NDArray[_Number]) -> NDArray[_Number]:
+        """From an array over the pool."""
+        length, blocks = self._code.length, self._code.blocks
+        twice = np.empty((length, 2, blocks), flat.dtype)
+        twice[:] = flat[: self._code.size].reshape(length, 1, blocks)
+        twice[self._taken // blocks, :, self._taken % blocks] = flat[self._stand_ins, None]
+        rotations = sliding_window_view(twice.reshape(length, -1), blocks, axis=1)
+        table: NDArray[_Number] = rotations[self._stretches, self._shifts]
+        return table
 
-    def places(self, columns: slice) -> Integers:
-        blocks = self._pool.code.blocks
-        rotations = np.lib.stride_tricks.sliding_window_view(np.arange(2 * blocks) % blocks, blocks)
-        places: Integers = rotations[:, columns][self._shifts]
-        places += blocks * self._stretches[:, None]
-        rows = np.argsort(self._stretches)[self._taken // blocks]
-        found = (self._taken - self._shifts[rows]) % blocks
-        here = (columns.start <= found) & (found < columns.stop)
-        places[rows[here], found[here] - columns.start] = self._stand_ins[here]
+    def places(self, rows: Integers, columns: Integers) -> Integers:
+        """Where these cells of the table are in the pool."""
+        places = (
+            self._stretches[rows] * self._code.blocks + (self._shifts[rows] + columns) % self._code.blocks
+        )
+        found = np.searchsorted(self._taken, places)
+        is_taken = np.append(self._taken, -1)[found] == places
+        places[is_taken] = self._stand_ins[found[is_taken]]
         return places
 
-    def values(self, flat: Coefficients, places: Integers) -> Coefficients:
-        """As the code takes them."""
-        return flat.take(places) + self._offsets
+    def values(self, flat: Coefficients) -> NDArray[np.uint8]:
+        """As the code takes them. It reads only their two lowest bits."""
+        return self.table(flat.astype(np.uint8)) + self._offsets
 
     def read(self) -> bytes:
-        flat = self._pool.values()
-        parts = [self._pool.code.read(self.values(flat, self.places(columns))) for columns in self.groups()]
-        return as_bytes(np.hstack(parts), self._frame.body_bytes)
+        return as_bytes(self._code.read(self.values(self._pool.values())), self._frame.body_bytes)
 
 
 def _available(planes: Sequence[Plane]) -> int:

@@ -8,7 +8,9 @@ from stegokit.carriers.jpeg.pool import Body, Pool
 from stegokit.carriers.jpeg.steering import Costs
 from stegokit.crypto.frames import Frame
 from stegokit.media.jpeg.coefficients import MAX_AC
-from stegokit.parallel import for_each
+from stegokit.parallel import for_each, slices
+
+_BLOCKS_AT_ONCE = 64
 
 
 def choose_steps(
@@ -20,7 +22,7 @@ def choose_steps(
     costs = costs.forbidding(at_limit, values[at_limit] > 0)
 
     header_pool = header.HeaderPool(frame.key, plane.shape, lambda rows: plane)
-    own = costs.take(header_pool.places[:, None])
+    own = costs.arranged(lambda flat: flat[header_pool.places, None])
     odds = own.odds(own.scale_for(header.CODE.bits / header.CODE.length))
     steps[header_pool.places] = header.CODE.steps(header_pool.values(), *odds, frame.header_bits[:, None])[
         :, 0
@@ -28,15 +30,15 @@ def choose_steps(
 
     body, scale = Body(pool, frame, header_pool.places), costs.scale_for(pool.rate)
     message = pool.code.as_bits(sealed, frame.keystream("filling").bits)
+    table, costs = body.values(values), costs.arranged(body.table)
 
     def code(columns: slice) -> None:
-        places = body.places(columns)
-        found = pool.code.steps(
-            body.values(values, places), *costs.take(places).odds(scale), message[:, columns]
-        )
+        odds = costs.arranged(lambda each: each[:, columns]).odds(scale)
+        found = pool.code.steps(table[:, columns], *odds, message[:, columns])
         moved = np.flatnonzero(found != 0)
-        steps[places.take(moved)] = found.take(moved)
+        rows, within = np.divmod(moved, found.shape[1])
+        steps[body.places(rows, columns.start + within)] = found.take(moved)
 
-    for_each(code, body.groups(), threads)
+    for_each(code, slices(pool.code.blocks, _BLOCKS_AT_ONCE), threads)
     is_pushed_out = (steps[at_limit] != 0) & (np.abs(values[at_limit] + steps[at_limit]) > MAX_AC)
     return None if is_pushed_out.any() else steps

@@ -1,5 +1,6 @@
 """How much each step up or down should cost: J-UNIWARD, steered by what the quantiser rounded away."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,9 +39,9 @@ class Costs:
     down: Floats
     lean: Floats
 
-    def take(self, places: Integers) -> "Costs":
-        up = self.up.take(places)
-        return Costs(up, up if self.down is self.up else self.down.take(places), self.lean.take(places))
+    def arranged(self, arrange: Callable[[Floats], Floats]) -> "Costs":
+        up = arrange(self.up)
+        return Costs(up, up if self.down is self.up else arrange(self.down), arrange(self.lean))
 
     def forbidding(self, places: Integers, upwards: NDArray[np.bool_]) -> "Costs":
         if not len(places):
@@ -50,8 +51,8 @@ class Costs:
         return Costs(up, down, self.lean)
 
     def scale_for(self, rate: float) -> float:
-        size = self.up.size
-        sample = self.take(np.arange(size) if size <= _SAMPLE else np.arange(_SAMPLE) * size // _SAMPLE)
+        count = min(self.up.size, _SAMPLE)
+        sample = self.arranged(lambda flat: flat.take(np.arange(count) * flat.size // count))
         return scale_for(sample.up, sample.down, rate, sample.lean)
 
     def odds(self, scale: float) -> tuple[Floats, Floats]:

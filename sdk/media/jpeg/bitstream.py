@@ -32,9 +32,9 @@ def unstuff(coded: bytes, intervals: int) -> tuple[bytes, Integers]:
     return b"".join([*pieces, bytes(_SPARE_BYTES)]), 8 * np.cumsum([0, *map(len, pieces)])
 
 
-def windows(stream: bytes) -> NDArray[np.uint64]:
+def windows(stream: bytes) -> Integers:
     """The 64 bits from every 32nd on: `windows[p >> 5] << (p & 31)` starts with the 32 from bit `p` on."""
-    return np.ndarray(len(stream) // 4 - 1, ">u8", stream, strides=4).astype(np.uint64)
+    return np.ndarray(len(stream) // 4 - 1, ">i8", stream, strides=4).astype(np.int64)
 
 
 def signed(bits: Integers, sizes: Integers) -> Integers:
@@ -44,10 +44,10 @@ def signed(bits: Integers, sizes: Integers) -> Integers:
     return np.where(2 * bits > mask, bits, bits - mask)
 
 
-def values_before(words: NDArray[np.uint64], ends: Integers, sizes: Integers) -> Integers:
+def values_before(words: Integers, ends: Integers, sizes: Integers) -> Integers:
     """The values of these sizes that end at these bit positions, in the `windows` of a stream."""
     starts = ends - sizes
-    return signed(words.take(starts >> 5, mode="clip").view(np.int64) >> (64 - (starts & 31) - sizes), sizes)
+    return signed(words.take(starts >> 5, mode="clip") >> (64 - (starts & 31) - sizes), sizes)
 
 
 def sizes_of(values: NDArray[np.int16]) -> NDArray[np.int16]:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.arrays import Integers
-from stegokit.media.jpeg.lookups import BURST, INVALID, SymbolReader
+from stegokit.media.jpeg.lookups import INVALID, MAX_READERS, SymbolReader, Symbols
 from stegokit.media.jpeg.segments import damaged, scan_ends_early
 from stegokit.parallel import slices
 
 _LANE_BITS = 1024
-_LANES_AT_ONCE = 4096
+_GUESSES = 2048
 _FEW_LANES = 40  # a plain loop reads fewer than this sooner
 _MAX_READINGS = 4  # of the average lane: a flat picture's bits repeat, and readers may never fall into step
 _NOWHERE = 2**30
@@ -24,13 +24,12 @@ _NOWHERE = 2**30
 
 @dataclass(frozen=True)
 class _Burst:
-    """Symbols that were read, with a column for each lane."""
+    """Symbols that were read, with a column for each lane. A lane may overlap the next."""
 
     reading: int
     lanes: Integers
-    passed: Integers  # from the index at which each lane starts, to that which `indices` count from
-    indices: NDArray[np.int32]
-    values: NDArray[np.int16]
+    passed: Integers  # from the index at which each lane starts, to that which the symbols count from
+    symbols: Symbols
 
 
 class Lanes:
@@ -68,10 +67,12 @@ class Lanes:
         while self._bursts:
             burst = self._bursts.pop()
             is_latest = self._readings[burst.lanes] == burst.reading
-            places = burst.indices + np.where(is_latest, starts[burst.lanes] + burst.passed - 1, _NOWHERE)
+            places = burst.symbols["index"] + np.where(
+                is_latest, starts[burst.lanes] + burst.passed - 1, _NOWHERE
+            )
             np.minimum(places, limits[burst.lanes], out=places)
-            places += offsets.take(places >> 6, mode="clip")
-            flat[places.ravel()] = burst.values.ravel()
+            places += offsets.take(places >> 6, mode="wrap")
+            flat[places.ravel()] = burst.symbols["value"].ravel()
         if blocks[order.min() : order.max() + 1].min() == INVALID:
             raise damaged("a scan holds an invalid code")
 
@@ -83,7 +84,7 @@ class Lanes:
 
     def _synchronise(self) -> None:
         # In a long scan, each guess runs on through several lanes, so that less is read twice.
-        stride = int(np.clip(len(self._ranks) // (_LANES_AT_ONCE // 2), 1, 12))
+        stride = int(np.clip(len(self._ranks) // _GUESSES, 1, 16))
         self._indices[self._ranks % stride > 0] = -1
         stale, allowance = np.flatnonzero(self._indices == 0), _MAX_READINGS * len(self._ranks)
         while _FEW_LANES <= len(stale) <= allowance:
@@ -118,22 +119,20 @@ class Lanes:
         """Read these lanes from their present states, and return the states in which they end."""
         self._readings[lanes] = reading = len(self._bursts)
         final_positions, period = np.empty(len(self._ranks), np.int64), self._reader.period
-        for group in slices(len(lanes), _LANES_AT_ONCE):
+        for group in slices(len(lanes), MAX_READERS):
             active = lanes[group]
             position, index, stops = self._positions[active], self._indices[active], self._stops[active]
             passed = -index
             while len(active):
-                positions, indices, values = self._reader.burst(position, index)
+                positions, indices, symbols = self._reader.burst(position, index)
                 going = positions[-1] <= stops
                 done = np.flatnonzero(~going)
-                beyond = positions[1:, done] > stops[done]
-                steps = BURST - beyond.sum(0)
+                steps = (positions[1:, done] <= stops[done]).sum(0)
                 final_positions[active[done]] = positions[steps, done]
                 self._advances[active[done]] = passed[done] + indices[steps, done]
-                kept = indices[1:].astype(np.int32)
-                kept[:, done] += beyond * np.int32(_NOWHERE)
-                self._bursts.append(_Burst(reading, active, passed, kept, values))
+                self._bursts.append(_Burst(reading, active, passed, symbols))
                 active, position, stops = active[going], positions[-1][going], stops[going]
-                cycles, index = np.divmod(indices[-1][going], period)
-                passed = passed[going] + cycles * period
+                index = indices[-1][going]
+                cycles = index // period * period
+                index, passed = index - cycles, passed[going] + cycles
         return final_positions[lanes], (self._indices[lanes] + self._advances[lanes]) % period

@@ -13,6 +13,10 @@ from stegokit.arrays import Integers
 from stegokit.media.jpeg.bitstream import signed, values_before, windows
 from stegokit.media.jpeg.huffman import LONGEST_CODE, SIXTEEN_ZEROS, HuffmanTable
 
+_SYMBOL = np.dtype([("index", "<i2"), ("value", "<i2")])  # the value belongs just before the index
+Symbols = NDArray[np.void]
+
+MAX_READERS = 4096
 BURST = 16  # symbols that each reader takes at once
 INVALID = -(2**15)  # the value read where no code matches
 
@@ -26,49 +30,61 @@ class SymbolReader:
         # Blocks that share their codes cannot be told apart, so a reader follows the shortest cycle.
         cycle = next(shift for shift in range(1, len(codes) + 1) if codes == codes[shift:] + codes[:shift])
         distinct = list(dict.fromkeys(table for pair in tables[:cycle] for table in pair))
-        self._entries = np.concatenate([_entries(table) for table in distinct])
+        self._entries = np.concatenate([np.roll(_entries(table), 2**15) for table in distinct])
         by_index = [[distinct.index(dc)] + 63 * [distinct.index(ac)] for dc, ac in tables[:cycle]]
         self.period = 64 * cycle  # indices this far apart read alike
-        self._bases = np.resize(np.array(by_index) << LONGEST_CODE, self.period + 64 * BURST)
+        # Each points to the middle of its table, since windows are signed.
+        self._bases = np.resize(2 * np.array(by_index) + 1 << LONGEST_CODE - 1, self.period + 64 * BURST)
+        self._states = np.empty((2, (BURST + 1) * MAX_READERS), np.int64)
+        self._unused = np.empty(0, "<i4")
 
-    def burst(self, positions: Integers, indices: Integers) -> tuple[Integers, Integers, NDArray[np.int16]]:
-        """The readers' states before and after each of their next symbols, and the symbols' values.
+    def burst(self, positions: Integers, indices: Integers) -> tuple[Integers, Integers, Symbols]:
+        """The readers' states before and after each of their next symbols, and those symbols.
 
-        The indices must be under `period`. A value belongs just before the index that follows it.
+        The indices must be under `period`. The states are overwritten by the next call.
         """
-        all_positions, all_indices = np.empty((2, BURST + 1, len(positions)), np.int64)
-        entries = np.empty((BURST, len(positions)), "<i4")
+        count = len(positions)
+        all_positions, all_indices = self._states[:, : (BURST + 1) * count].reshape(2, BURST + 1, count)
+        entries = self._reserve(BURST * count).reshape(BURST, count)
         used, skipped = entries.view(np.uint8)[:, ::4], entries.view(np.uint8)[:, 1::4]
         all_positions[0], all_indices[0] = positions, indices
-        for step in range(BURST):
-            position, index = all_positions[step], all_indices[step]
-            window = self._windows.take(position >> 5, mode="clip")
-            window <<= (position & 31).view(np.uint64)
-            window >>= np.uint64(64 - LONGEST_CODE)
-            lookup = self._bases.take(index, mode="clip")
-            lookup += window.view(np.int64)
-            self._entries.take(lookup, out=entries[step], mode="clip")
-            np.add(position, used[step], out=all_positions[step + 1])
+        position, index = positions, indices
+        for step, after, next_index in zip(range(BURST), all_positions[1:], all_indices[1:], strict=True):
+            window = self._windows.take(position >> 5, mode="wrap")
+            window <<= position & 31
+            window >>= 64 - LONGEST_CODE
+            window += self._bases.take(index, mode="wrap")
+            self._entries.take(window, out=entries[step], mode="wrap")
+            position = np.add(position, used[step], out=after)
             moved = index + skipped[step]
             np.minimum(moved, index | 63, out=moved)
-            np.add(moved, 1, out=all_indices[step + 1])
-        values = (entries >> 16).astype(np.int16)
+            index = np.add(moved, 1, out=next_index)
         long = np.flatnonzero(entries & 255 > LONGEST_CODE)
-        sizes = values.take(long).astype(np.int64)
+        sizes = (entries.take(long) >> 16).astype(np.int64)
         found = values_before(self._windows, all_positions[1:].take(long), sizes)
-        values.put(long, np.where(sizes > 0, found, INVALID))
-        return all_positions, all_indices, values
+        entries.put(long, np.where(sizes > 0, found, INVALID) << 16)
+        symbols = entries.view(_SYMBOL)
+        symbols["index"] = all_indices[1:]
+        return all_positions, all_indices, symbols
 
     def walk(self, position: int, index: int, last_bit: int, last_index: int = 2**62) -> tuple[int, int]:
         """One reader's state after all the symbols that end by `last_bit`, or on reaching `last_index`."""
         words, entries, bases, period = self._windows.data, self._entries.data, self._bases.data, self.period
         while index < last_index:
-            entry = entries[bases[index % period] + (words[position >> 5] >> 48 - (position & 31) & 0xFFFF)]
+            window = words[position >> 5] >> 48 - (position & 31) & 0xFFFF
+            entry = entries[bases[index % period] + (window ^ 0x8000) - 0x8000]
             if (after := position + (entry & 255)) > last_bit:
                 break
             moved, last = index + (entry >> 8 & 255), index | 63
             position, index = after, (moved if moved < last else last) + 1
         return position, index
+
+    def _reserve(self, count: int) -> NDArray[np.int32]:
+        """NumPy asks for huge pages for a large array, so one costs less than many small ones."""
+        if len(self._unused) < count:
+            self._unused = np.empty(max(count, 8 * len(self._windows)), "<i4")
+        reserved, self._unused = self._unused[:count], self._unused[count:]
+        return reserved
 
 
 @lru_cache(maxsize=8)

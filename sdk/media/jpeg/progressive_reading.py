@@ -142,9 +142,7 @@ class _Reader:
             yield first, min(first + self._interval, self._blocks), edges[number], edges[number + 1]
 
     def _bits(self, positions: Integers) -> NDArray[np.int16]:
-        return np.asarray(
-            self._windows[positions >> 5].view(np.int64) >> (63 - (positions & 31)) & 1, np.int16
-        )
+        return np.asarray(self._windows[positions >> 5] >> (63 - (positions & 31)) & 1, np.int16)
 
 
 def _check_end(position: int, last_bit: int) -> None:

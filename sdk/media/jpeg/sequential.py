@@ -39,9 +39,10 @@ def read_scan(scan: Scan, blocks: NDArray[np.int16], order: Integers, share: flo
 
     # How many bytes those blocks take is not known until they are read.
     most = min(len(scan.coded), _MOST_BLOCK_BYTES * len(order))
-    while (share := 2 * share) < 1:
+    while (share := 1.5 * share) < 1:
         with suppress(TruncatedError):
             return read(min(most, int(share * len(scan.coded))))
+        share *= 2
     return read(most)
 
 
