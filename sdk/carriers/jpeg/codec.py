@@ -58,9 +58,8 @@ class JpegCodec(CoverCodec):
             crowded = "This full, it is likely to be detected: a larger cover hides it better."
             caution = f"{cover.caution} {crowded if fill > _CAUTION_FILL else ''}".strip()
             diagnostics = Diagnostics(attempt, cover.pixels is None, fill, caution, raw_accuracy=1.0)
-            del cover, pool, costs, steps  # so that reading back adds nothing to the peak of memory
             with suppress(NoMessageError):
-                if read_message(file, request.key) == request.message:
+                if read_message(file, request.key, cover.jpeg) == request.message:
                     return StegoJpeg(file, self.name, diagnostics)
             break
         raise CapacityError(

@@ -12,16 +12,19 @@ from stegokit.media.jpeg.coefficients import Jpeg, Plane
 from stegokit.media.jpeg.structure import Structure
 
 
-def read_message(data: bytes, key: Key) -> bytes:
-    """Raises `NoMessageError`, nearly always before most of the file is decoded, or `JpegError`."""
+def read_message(data: bytes, key: Key, known: Jpeg | None = None) -> bytes:
+    """Raises `NoMessageError`, nearly always before most of the file is decoded, or `JpegError`.
+
+    The sender gives the coefficients that it wrote as `known`, and then only the header is decoded again.
+    """
     structure = Structure(data)
     first = structure.components[0]
     if first.shape[0] * first.shape[1] < LEAST_BLOCKS:
         raise NoMessageError
-    whole = cache(lambda: Jpeg(structure))
+    whole = cache(lambda: known or Jpeg(structure))
 
     def top(rows: int) -> Plane:
-        is_most = 2 * rows >= first.shape[0]
+        is_most = 2 * rows >= first.shape[0] and not known
         return (whole() if is_most else Jpeg(structure, -(-rows // first.sampling[0]))).planes[0]
 
     header = HeaderPool(key, first.shape, top)

@@ -25,7 +25,7 @@ TILES_AT_ONCE = 4
 _LEAN = 6
 _MOST_DISCOUNT = 0.9  # for a known error, so that a flat block never becomes free
 _ALWAYS_STEERED = 2**14  # blocks
-_BITS_A_STEERED_BLOCK = 8
+_FULLY_STEERED_BITS = 4  # a block. Below that, the share steered falls as the evidence does: with the square.
 _STEERED_SHARE = 0.995  # of the expected changes
 _SAMPLE = 2**14
 _ODD_FREQUENCIES = np.array(np.divmod(ZIGZAG, 8)) % 2  # vertical and horizontal
@@ -102,7 +102,8 @@ def _tiles_worth_steering(pool: Pool, costs: Costs) -> list[Integers]:
         rows, columns = (np.arange(0, length, TILE) for length in bands.plane.shape)
         changes.append(np.add.reduceat(np.add.reduceat(by_block, rows), columns, axis=1))
     ranked = np.sort(np.concatenate([each.ravel() for each in changes]))[::-1]
-    affordable = max(_ALWAYS_STEERED, pool.rate * pool.size / _BITS_A_STEERED_BLOCK) // TILE**2
+    blocks, bits = pool.components[0].plane.blocks, pool.rate * pool.size
+    affordable = max(_ALWAYS_STEERED, blocks * (bits / blocks / _FULLY_STEERED_BITS) ** 2) // TILE**2
     enough = np.searchsorted(np.cumsum(ranked, dtype=float), _STEERED_SHARE * ranked.sum(dtype=float)) + 1
     least = ranked[int(min(affordable, enough, len(ranked))) - 1]
     return [TILE * np.argwhere(each >= least) for each in changes]

@@ -39,19 +39,22 @@ _HIGH, _HIGH_EFFECT = _matrices(_HIGH_PASS)
 def uniward_costs(plane: Plane, rows: slice, modes: Integers) -> Floats:
     """For these rows of blocks and these zigzag positions: positions by blocks down by blocks across."""
     samples = _padded_samples(plane, rows)
-    low, high = _down(_LOW, samples), _down(_HIGH, samples)
+    low, high = _filtered(_LOW, samples), _filtered(_HIGH, samples)
     vertical, horizontal = np.divmod(ZIGZAG[modes], 8)
-    used = vertical.max() + 1  # higher frequencies need not be worked out
+    down, across = vertical.max() + 1, horizontal.max() + 1  # higher frequencies need not be worked out
 
-    def effects(filtered: Floats, across: Floats, effect_down: Floats) -> Floats:
-        band = _across(across, filtered)
+    def effects(filtered: Floats, taps: Floats, effect: Floats) -> Floats:
+        """Transposed: columns by rows."""
+        band = _filtered(taps, filtered.T)
         np.abs(band, out=band)
         band += _SIGMA
-        return _down(effect_down[:used], np.reciprocal(band, out=band))
+        return _filtered(effect[:across], np.reciprocal(band, out=band))
 
-    costs = _across(_HIGH_EFFECT, effects(low, _HIGH, _LOW_EFFECT) + effects(high, _HIGH, _HIGH_EFFECT))
-    costs += _across(_LOW_EFFECT, effects(high, _LOW, _HIGH_EFFECT))
-    by_mode = costs.reshape(rows.stop - rows.start, used, -1, 8)[:, vertical, : -2 * _REACH, horizontal]
+    of_high = effects(high, _HIGH, _HIGH_EFFECT)
+    of_high += effects(high, _LOW, _LOW_EFFECT)
+    costs = _filtered(_HIGH_EFFECT[:down], of_high.T)
+    costs += _filtered(_LOW_EFFECT[:down], effects(low, _HIGH, _HIGH_EFFECT).T)
+    by_mode = costs.reshape(rows.stop - rows.start, down, -1, across)[:, vertical, :, horizontal]
     by_mode *= plane.steps[modes, None, None].astype(np.float32)
     return by_mode
 
@@ -65,16 +68,7 @@ def _padded_samples(plane: Plane, rows: slice) -> Floats:
     return np.pad(samples, ((above, below + 1), (8 * _REACH - 1, 8 * _REACH + 1)), "symmetric")[1:]
 
 
-def _down(matrix: Floats, samples: Floats) -> Floats:
+def _filtered(matrix: Floats, samples: Floats) -> Floats:
     """Apply a matrix to each 24 rows, in steps of 8."""
     windows = sliding_window_view(samples, 24, axis=0)[::8].swapaxes(1, 2)
     return (matrix @ windows).reshape(-1, samples.shape[1])
-
-
-def _across(matrix: Floats, samples: Floats) -> Floats:
-    """The same along each row. The width is kept, so the last 16 columns mean nothing."""
-    eights, weights = samples.reshape(-1, 8), np.ascontiguousarray(matrix.T)
-    result = eights @ weights[:8]
-    result[:-1] += eights[1:] @ weights[8:16]
-    result[:-2] += eights[2:] @ weights[16:]
-    return result.reshape(samples.shape)
