@@ -16,6 +16,8 @@ from stegokit.arrays import Floats
 from stegokit.errors import InputError
 from stegokit.media.exif import Tags
 from stegokit.media.files import PathName
+from stegokit.media.jpeg.segments import is_jpeg
+from stegokit.media.jpeg.structure import Structure
 
 # Pillow knows more, but some start other programs and none is a usual way to keep a photograph.
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
@@ -41,6 +43,9 @@ def open_image(file: IO[bytes], name: PathName) -> Image.Image:
     try:
         return Image.open(file, formats=_heif_formats(start, name) if start[4:8] == b"ftyp" else _FORMATS)
     except UnidentifiedImageError as error:
+        if is_jpeg(start):  # Pillow does not say what is wrong with one
+            file.seek(0)
+            Structure(file.read())
         raise InputError(f"{name} is not an image in a known format ({', '.join(_FORMATS)}).") from error
 
 

@@ -95,6 +95,14 @@ def read_picture(source: PathName | bytes | Image.Image | Pixels | Picture) -> P
             return _from_image(image, file)
 
 
+def read_reduced(jpeg: bytes, side: int, name: PathName = _UNNAMED) -> Picture:
+    """A JPEG at a half, quarter or eighth of its size, if both sides stay at least `side`. This is quick."""
+    with _reading(name), open_image(file := io.BytesIO(jpeg), name) as image:
+        check_size(*image.size)
+        image.draft(None, (side, side))
+        return _from_image(image, file)
+
+
 def unread_jpeg(image: Image.Image) -> bytes | None:
     """The file of a JPEG image that has only been opened, and so cannot have been edited."""
     with _CALLERS_IMAGES, file_behind(image) as file:

@@ -13,7 +13,7 @@ from PIL import Image
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, Readable, as_path, read_file, read_start
 from stegokit.media.formats import Format
-from stegokit.media.pictures import MAX_FILE_BYTES, Picture, Pixels, read_picture, unread_jpeg
+from stegokit.media.pictures import MAX_FILE_BYTES, Picture, Pixels, read_picture, read_reduced, unread_jpeg
 from stegokit.media.text import decode_text
 
 MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
@@ -137,6 +137,12 @@ class Source:
             return self
         space = self.picture.metadata.colour_space
         return Source(self.picture.in_srgb()) if space.is_hdr or (space.profile and format == "bmp") else self
+
+    def reduced(self, side: int) -> "Source":
+        """For a search that survives resizing: a large JPEG, decoded at a smaller size of at least `side`."""
+        if self._picture or not self.is_jpeg:
+            return self
+        return self.cached(("reduced", side), lambda: Source(read_reduced(self.data, side, self.name)))
 
     def cached(self, name: Hashable, make: Callable[[], _Value]) -> _Value:
         """Keep a codec's work on this source for its later passes and keys. It ends with the call."""

@@ -110,6 +110,7 @@ class RobustCodec(CoverCodec):
 
     def has_message(self, source: Source, key: Key) -> bool:
         """Whether the receiver's own search finds a header, even if the body is too damaged to read."""
+        source = source.reduced(min(FULL_SIZE))
         return not self.rules_out(source) and any(
             any(self._frames(source, key, cropped=cropped)) for cropped in (False, True)
         )

@@ -163,14 +163,26 @@ def test_another_format_is_refused_with_the_remedy(codec, key, saved, tmp_path):
     assert stego.image.size == (203, 141)
 
 
-def test_a_truncated_file_names_the_cause(codec, key, saved):
+@pytest.mark.parametrize("cause", ["truncated", "12 bits"])
+def test_an_unreadable_file_names_the_cause(codec, key, saved, cause):
+    file = saved()[:3000] if cause == "truncated" else saved().replace(b"\0\x11\x08", b"\0\x11\x0c", 1)
     for call in (
-        codec.capacity,
-        lambda file: codec.extract(file, key),
-        lambda file: stegokit.embed(b"", key, file),
+        lambda: codec.capacity(file),
+        lambda: codec.extract(file, key),
+        lambda: stegokit.extract(file, key),
+        lambda: stegokit.embed(b"", key, file),
     ):
-        with pytest.raises(InputError, match="truncated"):
-            call(saved()[:3000])
+        with pytest.raises(InputError, match=cause):
+            call()
+
+
+@pytest.mark.slow
+def test_a_large_cover_that_holds_a_robust_message_is_refused(key, photo):
+    large = Image.fromarray(photo).resize((1650, 1100))
+    with pytest.raises(InputError, match="already holds"):
+        stegokit.embed(
+            b"new", key, stegokit.load("clpstnet-robust").embed(b"old", key, large).to_bytes("jpeg")
+        )
 
 
 def test_a_cover_that_only_pillow_reads_is_compressed_again(codec, key, saved):
