@@ -75,8 +75,6 @@ def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
 @click.version_option(__version__)
 def _stegokit() -> None:
     """Hide a message in a photograph, a generated image or generated text."""
-    # Pillow warns from 89 megapixels, which is within stegokit's own limit.
-    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     click.get_current_context().with_resource(engine_notices())
 
 
