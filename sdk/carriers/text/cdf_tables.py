@@ -6,9 +6,10 @@ poorly, its texts get longer, but still decode and are still exact samples.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 from zlib import crc32
 
 import numpy as np
@@ -24,7 +25,8 @@ START_PADDING = (".", ".")  # the context of a text's first unit
 _SCORE_LIMIT = 5 * 128
 
 
-class CdfTable(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class CdfTable:
     """A piecewise linear CDF: the edges and widths of bins of equal probability."""
 
     edges: list[int]
@@ -34,8 +36,9 @@ class CdfTable(NamedTuple):
 
 def features(units: Sequence[str]) -> Iterator[tuple[int, ...]]:
     """From the third unit on: its length, and hashes of it, the unit before it, the pair and the triple."""
-    spaced = [f" {unit}".encode() for unit in units[:-1]]
-    words = list(map(crc32, map(str.encode, units[2:])))
+    encoded = list(map(str.encode, units))
+    spaced = [b" " + unit for unit in encoded[:-1]]
+    words = list(map(crc32, encoded[2:]))
     pairs = list(map(crc32, spaced[1:], words))
     return zip(
         map(len, units[2:]), words, map(crc32, spaced[1:]), pairs, map(crc32, spaced, pairs), strict=True

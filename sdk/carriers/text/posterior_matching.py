@@ -57,10 +57,11 @@ def walk_back(positions: Sequence[int], cdfs: Sequence[CdfTable], bits: int = PO
     """
     bin_shift, position_shift, mask = bits - BIN_BITS, bits - POSITION_BITS, (1 << bits) - 1
     point, points = 1 << bits - 1, []
-    for position, (edges, widths, _) in zip(reversed(positions), reversed(cdfs), strict=True):
+    for position, cdf in zip(reversed(positions), reversed(cdfs), strict=True):
         index = point >> bin_shift
-        width = widths[index]
-        offset = position + edges[index] - index * width
-        point = ((offset << position_shift) + (point * width >> _SLOPE_BITS)) & mask
+        width = cdf.widths[index]
+        point = (
+            (position + cdf.edges[index] - index * width << position_shift) + (point * width >> _SLOPE_BITS)
+        ) & mask
         points.append(point)
     return points[::-1]

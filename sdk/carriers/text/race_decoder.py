@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, modes
 
 from stegokit.carriers.text import posterior_matching as pm
 from stegokit.carriers.text.cdf_tables import START_PADDING, CdfTable, Register, load_cdf_model
-from stegokit.carriers.text.frame import MAX_HEADER_BITS, Header, unseal
+from stegokit.carriers.text.frame import MAX_HEADER_BITS, VERSION, VERSION_BITS, Header, unseal
 from stegokit.carriers.text.units import SENTENCE_ENDS, UNIT_BYTES, LazyUnits, unit_blocks
 from stegokit.crypto.keys import Key
 
@@ -38,8 +38,9 @@ class RaceDecoder:
         Text added below sometimes spoils the frame's last bits. To undo that, cut the text off at the `ends`
         sentence ends nearest to where the frame should be complete.
         """
-        points = self._points(0)
-        for opening in [only_opening] if only_opening else range(1, len(points)):
+        points, shift = self._points(0), pm.POINT_BITS - VERSION_BITS
+        openings = [only_opening] if only_opening else range(1, len(points))
+        for opening in (each for each in openings if points[each] >> shift == VERSION):
             header = Header.read(points[opening] >> pm.POINT_BITS - MAX_HEADER_BITS)
             if header is None:
                 continue

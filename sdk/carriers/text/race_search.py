@@ -44,7 +44,8 @@ class RaceSearch:
         self._head = head = units.between(0, starts[-1].at + pm.SEGMENT_UNITS + _COUNT_UNITS)
         self._long_reads = 0
         self._is_end = np.array([unit in SENTENCE_ENDS for unit in head])
-        indices = np.arange(len(head))[: pm.SEGMENT_UNITS + _COUNT_UNITS, None] + [at for at, _, _ in starts]
+        steps = np.arange(min(len(head), pm.SEGMENT_UNITS + _COUNT_UNITS))
+        indices: NDArray[np.intp] = np.add.outer(steps, [start.at for start in starts])
         self._states = self._encrypt(indices.clip(max=len(head) - 1))
         self._positions = self._states.view("<u4")[..., 0]
 

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import struct
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -9,7 +10,8 @@ from functools import lru_cache
 SENTENCE_ENDS = (".", "?", "!")
 MARKS = (*SENTENCE_ENDS, ",", ":", ";", "-")
 UNIT_BYTES = 16
-_CHUNK_LENGTH = 2048  # characters that `LazyUnits` splits at a time
+_BLOCK = struct.Struct(f"{UNIT_BYTES}s")
+_CHUNK_LENGTH = 4096  # characters that `LazyUnits` splits at a time
 _MAX_WORD_LENGTH = 8192  # no writer makes such a word, so the receiver may cut a longer one
 
 _TO_ASCII = {
@@ -63,7 +65,7 @@ def first_unit(normalised: str) -> str:
 
 def unit_blocks(units: Sequence[str]) -> bytes:
     """One cipher block a unit: its UTF-8 bytes, cut or padded with zeros."""
-    return b"".join([unit.encode()[:UNIT_BYTES].ljust(UNIT_BYTES, b"\0") for unit in units])
+    return b"".join(map(_BLOCK.pack, map(str.encode, units)))
 
 
 class UnitSplitter:
