@@ -99,7 +99,7 @@ class RobustCodec(CoverCodec):
     def extract(self, carrier: ImageSource, key: Key, *, search_crops: bool = True) -> bytes:
         """Return the exact message, or raise `NoMessageError`. The picture may be of any size.
 
-        `search_crops=False` skips the crop search, which takes most of the time when there is no message.
+        `search_crops=False` skips the crop search, which is slow when there is no message.
         """
         if search_crops:
             return super().extract(carrier, key)
