@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -44,6 +45,7 @@ _SELF_CHECKS = (("JPEG", 50), ("WEBP", 75))
 _SELF_CHECK_SIDE = 1024  # a larger carrier is shrunk for the self-check, as an app might; it is also quicker
 _HEADROOMS = (spectrum.HEADROOM, 12)  # the second is for drawings in saturated colours, which clip too much
 _STRENGTH_SLOPE = 1.4  # increase in ln(step) for each unit of missing margin
+_STEP_RETRIES = (1, 1.002, 0.998)  # a body that barely fails may decode from another estimate of the step
 _UNREAD_DEFICIT = 0.05  # for a file that has its margin, yet does not decode
 
 
@@ -128,8 +130,10 @@ class RobustCodec(CoverCodec):
     def _decode(self, source: Source, key: Key, *, cropped: bool) -> bytes:
         for frame, location in self._frames(source, key, cropped=cropped):
             body = BodyBand(frame, self.settings.body_values(frame))
-            with suppress(NoMessageError):
-                return frame.decode(self._shared_decoder(source).body_llrs(body, location))
+            for factor in _STEP_RETRIES:
+                nearby = replace(location, step=factor * location.step)
+                with suppress(NoMessageError):
+                    return frame.decode(self._shared_decoder(source).body_llrs(body, nearby))
         raise NoMessageError
 
     def _frames(self, source: Source, key: Key, *, cropped: bool) -> Iterator[tuple[Frame, Location]]:
