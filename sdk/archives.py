@@ -14,9 +14,8 @@ from pathlib import Path
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES, check_message
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, as_path, read_file, real_path, refuse_existing, write_file
-from stegokit.media.names import check_names
+from stegokit.media.names import MAX_DEPTH, MAX_NAMES, check_count, check_names
 
-MAX_ENTRIES = 20_000
 MAX_UNPACKED_BYTES = 256 * 2**20
 
 _COMMENT = b"stegokit"  # tells a packed message from a user's own ZIP file or Word document
@@ -46,11 +45,12 @@ def list_entries(paths: PathName | Iterable[PathName]) -> list[tuple[str, Path]]
     # `abspath` gives "." its name and, unlike `resolve`, leaves a link its own.
     walks = (_walk(path, Path(os.path.abspath(path)).name) for path in map(as_path, roots))  # noqa: PTH100
     with _as_input_error("Cannot read"):
-        entries = list(islice((entry for walk in walks for entry in walk), MAX_ENTRIES + 1))
+        entries = list(islice((entry for walk in walks for entry in walk), MAX_NAMES + 1))
         size = sum(path.stat().st_size for name, path in entries if not name.endswith("/"))
     if not entries:
         raise InputError("There is nothing to pack: name a file or folder.")
-    _check_limits(len(entries), size, MAX_MESSAGE_BYTES)
+    check_count(len(entries))
+    _check_size(size, MAX_MESSAGE_BYTES)
     check_names((name for name, _ in entries), "Rename, so that the archive unpacks on every system.")
     return entries
 
@@ -88,20 +88,22 @@ def unpack(data: bytes, folder: PathName, *, overwrite: bool = False) -> list[Pa
         >>> stegokit.unpack(stegokit.pack("my.key"), "found")[0].as_posix()
         'found/my.key'
     """
-    return unpack_sparing(data, folder, (), overwrite=overwrite)
+    return unpack_keeping_inputs(data, folder, (), overwrite=overwrite)
 
 
-def unpack_sparing(data: bytes, folder: PathName, inputs: Iterable[Path], *, overwrite: bool) -> list[Path]:
-    """`unpack`, which not even `overwrite` lets replace one of these inputs."""
+def unpack_keeping_inputs(
+    data: bytes, folder: PathName, inputs: Iterable[Path], *, overwrite: bool
+) -> list[Path]:
+    """Like `unpack`, but never replaces one of `inputs`, even with `overwrite`."""
     root, archive = as_path(folder), _open(check_message(data))
     entries = [(name, entry) for entry in archive.infolist() if (name := _name_of(entry))]
-    _check_limits(len(entries), sum(entry.file_size for _, entry in entries), MAX_UNPACKED_BYTES)
+    _check_size(sum(entry.file_size for _, entry in entries), MAX_UNPACKED_BYTES)
     check_names((name for name, _ in entries), "Extract the message without unpacking, and use a ZIP tool.")
-    spared = {*map(_identity, inputs)} - {None}
+    kept = {*map(_identity, inputs)} - {None}
     for name, entry in entries:
         _check_entry(archive, entry)
         _check_place(root, name, overwrite)
-        if _identity(root / name) in spared:
+        if _identity(root / name) in kept:
             raise InputError(f"{root / name} is also an input: unpack into another folder.")
     with _as_input_error("Cannot write"):
         root.mkdir(parents=True, exist_ok=True)
@@ -118,9 +120,10 @@ def _walk(path: Path, name: str, above: tuple[Path, ...] = ()) -> Iterator[tuple
         raise InputError(f"{path} is neither a regular file nor a folder.")
     elif real_path(path) in above:
         raise InputError(f"{path} links to a folder that holds it.")
-    elif children := sorted(path.iterdir()):
+    elif len(above) < MAX_DEPTH and (children := sorted(path.iterdir())):  # `check_names` refuses deeper
+        above = (*above, real_path(path))
         for child in children:
-            yield from _walk(child, f"{name}/{child.name}", (*above, real_path(path)))
+            yield from _walk(child, f"{name}/{child.name}", above)
     else:
         yield f"{name}/", path  # only an empty folder needs an entry of its own
 
@@ -133,13 +136,16 @@ class _CountedFile(io.BytesIO):
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)
         if self.counting:
-            _check_limits(data.count(_ENTRY_SIGNATURE), 0, 0)
+            check_count(data.count(_ENTRY_SIGNATURE))
         return data
 
 
 def _open(data: bytes) -> zipfile.ZipFile:
     with _damage_reported("This message is not a ZIP archive, so it cannot be unpacked"):
         archive = zipfile.ZipFile(file := _CountedFile(data))
+        # `zipfile` also opens a ZIP file near the end of, say, a tar archive, and would drop all the rest.
+        if not data.startswith(b"PK") or min((each.header_offset for each in archive.infolist()), default=0):
+            raise zipfile.BadZipFile("it only contains one")
     file.counting = False
     return archive
 
@@ -149,9 +155,7 @@ def _name_of(entry: zipfile.ZipInfo) -> str:
     return entry.filename.replace("\\", "/").removeprefix("./")
 
 
-def _check_limits(entries: int, size: int, most_bytes: int) -> None:
-    if entries > MAX_ENTRIES:
-        raise InputError(f"The archive is past the limit of {MAX_ENTRIES:,} files and folders.")
+def _check_size(size: int, most_bytes: int) -> None:
     if size > most_bytes:
         raise InputError(f"The files are {size:,} bytes, which is past the limit of {most_bytes:,}.")
 

@@ -1,18 +1,18 @@
 """Finding a split message's parts among other files, and putting them in order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from stegokit.albums.members import Album, Member, Progress, Workers, members_of, naming
+from stegokit.albums.members import Album, Member, Progress, Workers, members_of
 from stegokit.carriers.contract import Codec
 from stegokit.crypto.compression import decompress
 from stegokit.crypto.keys import Key
 from stegokit.crypto.parts import Part
 from stegokit.errors import InputError, NoMessageError, StegoError
 from stegokit.registry import installed_codecs
-from stegokit.search import Keys, as_keys, search_pass
+from stegokit.search import Found, Keys, as_keys, search_pass
 
 _NAMES_SHOWN = 5
 
@@ -32,6 +32,10 @@ class _Parts:
     def is_whole(self) -> bool:
         return self.first.count == len(self.by_index) == 1 + max(self.by_index)
 
+    def message(self) -> bytes:
+        data = b"".join(self.by_index[index].data for index in range(self.first.count))
+        return decompress(data) if self.first.compressed else data
+
     def __str__(self) -> str:
         return f"{len(self.by_index):,} of {self.first.count:,} parts"
 
@@ -47,13 +51,14 @@ def extract_split(
     """Return the exact message that `embed_split` spread over these carriers.
 
     Args:
-        carriers: A list or a folder, in any order. Copies and unrelated files do no harm.
+        carriers: A folder, or a list of pictures and folders, in any order. Copies and unrelated files do
+            no harm.
         key: One key, or several.
         progress: As for `embed_split`.
 
     Raises:
         NoMessageError: A part is missing or damaged. The error says how many were found.
-        InputError: There are parts of more than one message.
+        InputError: There are parts of more than one message, or no file can be read.
 
     Example:
         >>> first, second = stegokit.embed_split(b"meet at noon", key, covers=[photo[:100], photo[100:]])
@@ -66,45 +71,58 @@ def extract_split(
 
 def join(carriers: Sequence[Member], codecs: Sequence[Codec], keys: Sequence[Key], workers: Workers) -> bytes:
     albums: dict[tuple[Key, bytes], _Parts] = defaultdict(_Parts)
-    unreadable: list[str] = []
-    codecs = [codec for codec in codecs if codec.spec.reads != "text"]
+    errors: list[StegoError] = []
+    unsplit: list[str] = []
+    codecs, pending = [codec for codec in codecs if codec.spec.reads != "text"], carriers
     for stage, thorough in (("Reading", False), ("Searching", True)):
-        results, unmatched = workers.map(stage, partial(_read, codecs, keys, thorough), carriers), []
-        for carrier, result in zip(carriers, results, strict=True):
-            if isinstance(result, StegoError):
-                unreadable.append(carrier.name)
-            elif result is None:
+        results, unmatched = workers.map(stage, partial(_read, codecs, keys, thorough), pending), []
+        for carrier, result in zip(pending, results, strict=True):
+            if result is None:
                 unmatched.append(carrier)
+            elif isinstance(result, StegoError):
+                errors.append(result)
+            elif part := Part.from_message(result.message, result.key):
+                albums[result.key, part.album].by_index[part.index] = part
+                albums[result.key, part.album].files.append(carrier.name)
             else:
-                key, part = result
-                albums[key, part.album].by_index[part.index] = part
-                albums[key, part.album].files.append(carrier.name)
+                unsplit.append(carrier.name)
         # Taking the whole one could return an old message in place of a new one that lacks a part.
         if len(albums) > 1:
-            each = "; ".join(f"{parts} in {_some(parts.files)}" for parts in albums.values())
-            raise InputError(f"These are parts of {len(albums)} different messages: {each}. Give just one's.")
+            each = "; ".join(f"{parts} in {_first_few(parts.files)}" for parts in albums.values())
+            raise InputError(
+                f"These are parts of {len(albums)} different messages: {each}. Give the files of just one."
+            )
         for parts in albums.values():
             if parts.is_whole:
-                data = b"".join(parts.by_index[index].data for index in range(parts.first.count))
-                return decompress(data) if parts.first.compressed else data
-        carriers = unmatched
-    found = "".join(f"Found {parts}: the rest are missing or damaged." for parts in albums.values())
-    found = found or "Found no part of a split message under this key."
-    raise NoMessageError(found + (f" Could not read {_some(unreadable)} as pictures." if unreadable else ""))
+                return parts.message()
+        pending = unmatched
+    if len(errors) == len(carriers):
+        raise errors[0]
+    raise _not_whole(next(iter(albums.values()), None), unsplit, errors)
 
 
 def _read(
     codecs: Sequence[Codec], keys: Sequence[Key], thorough: bool, carrier: Member
-) -> tuple[Key, Part] | StegoError | None:
+) -> Found | StegoError | None:
     try:
-        found = search_pass(codecs, carrier.open(), keys, thorough=thorough)
+        return search_pass(codecs, carrier.open(), keys, thorough=thorough)
     except InputError as error:
-        return naming(carrier, error)
-    part = found and Part.from_message(found.message, found.key)
-    return (found.key, part) if found and part else None
+        return carrier.add_name_to(error)
 
 
-def _some(names: Iterable[str]) -> str:
-    shown = list(map(repr, names))
-    more = f" and {len(shown) - _NAMES_SHOWN:,} more" if len(shown) > _NAMES_SHOWN else ""
-    return ", ".join(shown[:_NAMES_SHOWN]) + more
+def _not_whole(parts: _Parts | None, unsplit: Sequence[str], errors: Sequence[StegoError]) -> NoMessageError:
+    if parts:
+        text = f"Found {parts}: the rest are missing or damaged."
+    else:
+        text = "Found no part of a split message under this key."
+        if unsplit:
+            text += f" A whole message is in {_first_few(unsplit)}: extract it without --join."
+    if errors:
+        which = "One file" if len(errors) == 1 else f"{len(errors):,} files, such as this,"
+        text += f" {which} could not be read. {errors[0]}"
+    return NoMessageError(text)
+
+
+def _first_few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 
-from stegokit.albums.members import Album, Member, Progress, Workers, is_folder, members_of, naming
+from stegokit.albums.members import Album, Member, Progress, Workers, members_of
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.spool import Spool, StegoPart
 from stegokit.choice import Chooser
@@ -14,7 +15,7 @@ from stegokit.crypto.compression import MAX_MESSAGE_BYTES, Payload, check_messag
 from stegokit.crypto.keys import Key, require_sending_key
 from stegokit.crypto.parts import ALBUM_ID_BYTES, PART_OVERHEAD, Part
 from stegokit.errors import CapacityError, InputError, StegoError
-from stegokit.media.formats import LOSSY_FORMATS, Format
+from stegokit.media.formats import LOSSY_FORMATS, Format, Output
 from stegokit.registry import installed_codecs
 
 _log = logging.getLogger(__name__)
@@ -52,7 +53,8 @@ def embed_split(
     memory does not grow with the album. The other arguments are those of `embed`.
 
     Args:
-        covers: A list, or a folder. A file in a folder that can hold nothing is logged and left out.
+        covers: A folder, or a list of pictures and folders. A folder's unusable files are logged and left
+            out.
         progress: Is called with a stage's name, the covers done and their number.
 
     Raises:
@@ -68,17 +70,15 @@ def embed_split(
     message, workers = check_message(message), Workers(threads, progress)
     slots = plan(covers, Chooser(installed_codecs(engine, threads), format, robust), quality, workers)
     options = {"keep_metadata": keep_metadata, "check_cover": check_cover, "compress": compress}
-    return fill(slots, message, key, options, workers)
+    return embed_parts(slots, message, key, options, workers)
 
 
-def plan(covers: Album, chooser: Chooser, quality: int | None, workers: Workers) -> list[Slot]:
-    return plan_members(members_of(covers, "cover"), chooser, quality, workers, leave_out=is_folder(covers))
-
-
-def plan_members(
-    covers: Sequence[Member], chooser: Chooser, quality: int | None, workers: Workers, *, leave_out: bool
+def plan(
+    album: Album, chooser: Chooser, quality: int | None, workers: Workers, output: Path | None = None
 ) -> list[Slot]:
-    """Measure each cover. With `leave_out`, an unusable one is logged; otherwise it raises."""
+    """Measure each cover. An unusable one raises if the caller listed it, and is otherwise logged."""
+    covers = members_of(album, "cover", output)
+    Output("jpeg", quality)  # or a bad quality would pass for a fault in each JPEG, and leave them all out
 
     def measure(cover: Member) -> Slot | StegoError:
         try:
@@ -89,27 +89,30 @@ def plan_members(
             if room <= PART_OVERHEAD:
                 raise CapacityError("This cover is too small or too flat to hold a part.")
         except (InputError, CapacityError) as error:
-            return naming(cover, error)
+            return cover.add_name_to(error)
         return Slot(cover, codec, format, own_quality, room - PART_OVERHEAD)
 
     results = list(workers.map("Measuring", measure, covers))
-    errors = [result for result in results if isinstance(result, StegoError)]
-    if len(errors) == len(results) or (errors and not leave_out):
-        raise errors[0] if errors else InputError("There are no covers.")
-    for error in errors:
-        _log.warning("Left out: %s", error)
-    return [result for result in results if isinstance(result, Slot)]
+    slots = [result for result in results if isinstance(result, Slot)]
+    for cover, result in zip(covers, results, strict=True):
+        if isinstance(result, StegoError):
+            if not (slots and cover.from_folder):
+                raise result
+            _log.warning("Left out: %s", result)
+    if quality is not None and not any(slot.quality for slot in slots):
+        raise InputError("--quality (quality=) is for JPEG and lossy WebP, and this album has neither.")
+    return slots
 
 
 def capacity_of(slots: Iterable[Slot]) -> int:
     return min(MAX_MESSAGE_BYTES, sum(slot.room for slot in slots))
 
 
-def fill(
+def embed_parts(
     slots: Sequence[Slot], message: bytes, key: Key, options: Mapping[str, object], workers: Workers
 ) -> list[StegoPart]:
     compress = bool(options.get("compress", True))
-    payload = Payload.fitting(message, capacity_of(slots), f"this album of {len(slots):,}", compress=compress)
+    payload = Payload.fitting(message, capacity_of(slots), "this album", compress=compress)
     ends = list(accumulate((slot.room for slot in slots), initial=0))
     cuts = [len(payload.data) * end // ends[-1] for end in ends]
     album, spool = secrets.token_bytes(ALBUM_ID_BYTES), Spool()
@@ -122,7 +125,7 @@ def fill(
             stego = slot.codec.embed_with(part.to_message(key), key, {**options, **own})
             file = stego.to_bytes()
         except (InputError, CapacityError) as error:
-            raise naming(slot.cover, error) from None
+            raise slot.cover.add_name_to(error) from None
         return StegoPart(spool.keep(file), stego.model, stego.format, stego.diagnostics, slot.cover.path)
 
     return list(workers.map("Embedding", embed, range(len(slots))))

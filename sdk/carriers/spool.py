@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 
 from stegokit.carriers.results import Diagnostics, Stego, StegoImage
 from stegokit.errors import InputError
-from stegokit.media.formats import LOSSLESS_FORMATS, Format, check_format
+from stegokit.media.formats import LOSSLESS_FORMATS, Format, Output, check_format
 from stegokit.media.pictures import Picture
 from stegokit.media.source import Source
 from stegokit.runtime.forking import ForkSafeLock
@@ -69,7 +69,8 @@ class StegoPart(StegoImage):
             raise InputError("An album's files are already made: give quality= to embed_split.")
         if format is None or check_format(format, writable) == self.format:
             return self._read()
-        return StegoImage(self.picture, self.model).to_bytes(format)
+        # The file holds only the metadata that the sender chose to keep.
+        return StegoImage(self.picture, self.model, Output(keep_metadata=True)).to_bytes(format)
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_read": partial(bytes, self._read())}

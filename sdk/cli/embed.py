@@ -1,3 +1,5 @@
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -6,7 +8,7 @@ from stegokit import api, archives
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import Stego
 from stegokit.cli import carriers, folders, keys, options, reports, streams
-from stegokit.cli.sender import ANY_COVER, Message, Sender
+from stegokit.cli.sender import ANY_COVER, Message, Sender, WrittenPart
 from stegokit.crypto.keys import require_sending_key
 from stegokit.media.formats import Format, format_named, suffix_of
 
@@ -98,8 +100,8 @@ def embed(
         click.echo(_summary(stego, codec, chosen), err=True)
         return 0
     if split and cover:
-        rows = sender.split(source.read(key), cover, folder, inputs, threads=threads, force=force)
-        reports.report(rows, as_json)
+        album = sender.split(source.read(key), cover, folder, inputs, threads=threads, force=force)
+        _report_album(album, as_json)
         return 0
     jobs = list(sender.jobs(source, cover, folder))
     return folders.report(folders.run_all(jobs, inputs, threads=threads, force=force, private=False), as_json)
@@ -120,8 +122,28 @@ def _format_of(output: Path | None, format: str | None) -> str | None:
 def _summary(stego: Stego, codec: Codec, format: Format) -> str:
     fill = stego.diagnostics.fill
     fullness = "" if fill is None else f", {fill:.0%} full" if fill >= 0.01 else ", under 1% full"
-    fragile = codec.spec.reads != "text" and not codec.spec.is_robust
-    advice = (
-        " Recompression, as by chat apps, erases the message unless --robust is given." if fragile else ""
-    )
+    advice = _recompression_advice(codec)
     return f"Wrote {format.upper()} with {stego.model}{fullness}.{advice} {stego.diagnostics.caution}".strip()
+
+
+def _report_album(album: Sequence[WrittenPart], as_json: bool) -> None:
+    rows = [
+        {
+            "cover": str(stego.cover),
+            "output": str(output),
+            "model": stego.model,
+            "fill": stego.diagnostics.fill,
+        }
+        for _, stego, output in album
+    ]
+    reports.report(rows, as_json)
+    advice = max(_recompression_advice(part.codec) for part in album)
+    click.echo(f"The receiver needs every carrier, and --join.{advice}", err=True)
+    for caution, count in Counter(part.stego.diagnostics.caution for part in album).items():
+        if caution:
+            click.echo(f"For {count:,} of {len(album):,}: {caution}", err=True)
+
+
+def _recompression_advice(codec: Codec) -> str:
+    fragile = codec.spec.reads != "text" and not codec.spec.is_robust
+    return " Recompression, as by chat apps, erases the message unless --robust is given." if fragile else ""

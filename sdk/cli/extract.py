@@ -14,6 +14,8 @@ from stegokit.media.pictures import MAX_FILE_BYTES
 from stegokit.media.source import Source
 from stegokit.search import search
 
+_PACKED_HINT = "The message is a ZIP archive of named files: --unpack -o FOLDER restores them."
+
 
 @click.command()
 @click.argument("carriers", metavar="[CARRIER]...", type=options.PATH, nargs=-1)
@@ -58,34 +60,41 @@ def extract(
         )
         folder = folders.require_folder(output)
         files, candidates = files_in(carrier, folder), keys.read_keys(key_paths, salt)
+        packed: list[Path] = []
+
+        def read_noting_archives(file: Path) -> bytes:
+            if archives.is_packed(message := read(file, candidates)):
+                packed.append(file)
+            return message
+
         jobs = [
-            folders.Job({"carrier": file}, name, partial(read, file, candidates))
+            folders.Job({"carrier": file}, name, partial(read_noting_archives, file))
             for file, name in zip(files, folders.renamed(files, carrier, folder, repeat(".bin")), strict=True)
         ]
-        return folders.report(
-            folders.run_all(jobs, key_paths, threads=threads, force=force, private=True), as_json
-        )
+        results = folders.run_all(jobs, key_paths, threads=threads, force=force, private=True)
+        for path in sorted(packed):
+            click.echo(f"{path}: {_PACKED_HINT}", err=True)
+        return folders.report(results, as_json)
 
     folders.refuse_options("one file", json=as_json)
     target = folders.require_folder(output) if unpack else None
-    files = [file for path in carriers for file in (files_in(path, target) if path.is_dir() else [path])]
-    file = None if unpack else streams.check_output(output, force, [*files, *key_paths], model)
+    members = members_of(carriers, "carrier", target) if carriers else []
+    inputs = [*(member.path for member in members if member.path), *key_paths]
+    file = None if unpack else streams.check_output(output, force, inputs, model)
     candidates = keys.read_keys(key_paths, salt)
     if join:
         codecs = [codec] if codec else registry.installed_codecs(engine, threads)
         with folders.progress_bars() as progress:
-            message = joining.join(
-                members_of(files, "carrier"), codecs, candidates, Workers(threads, progress)
-            )
+            message = joining.join(members, codecs, candidates, Workers(threads, progress))
     else:
         message = read(carrier or streams.read_input(None, MAX_FILE_BYTES), candidates)
     if target:
-        written = archives.unpack_sparing(message, target, [*files, *key_paths], overwrite=force)
+        written = archives.unpack_keeping_inputs(message, target, inputs, overwrite=force)
         click.echo(
             f"Unpacked {len(written):,} {'file' if len(written) == 1 else 'files'} into {target}.", err=True
         )
         return 0
     if archives.is_packed(message):
-        click.echo("The message is a ZIP archive of named files: --unpack -o FOLDER restores them.", err=True)
+        click.echo(_PACKED_HINT, err=True)
     streams.write_output(file, message, force, private=True)
     return 0

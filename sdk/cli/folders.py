@@ -45,6 +45,10 @@ def renamed(files: Sequence[Path], folder: Path, output: Path, suffixes: Iterabl
     ]
 
 
+def output_clash(output: Path) -> InputError:
+    return InputError(f"{output} is also an input, or another file's output.")
+
+
 def run_all(
     jobs: Sequence[Job], also_read: Iterable[Path | None], *, threads: int | None, force: bool, private: bool
 ) -> list[tuple[Job, StegoError | None]]:
@@ -59,7 +63,7 @@ def run_all(
             for path in job.inputs.values():
                 require_file(path)
             if real_path(job.output) in inputs or claimed[job.output] is not job:
-                raise InputError(f"{job.output} is also an input, or another file's output.")
+                raise output_clash(job.output)
             refuse_existing(job.output, force)
             write_file(job.output, job.work(), overwrite=force, private=private, make_folders=True)
         except StegoError as error:
@@ -91,12 +95,13 @@ def progress_bars() -> Iterator[Progress]:
 
         def advance(stage: str, done: int, total: int) -> None:
             if done == 1:
-                open_bar.close()
                 bar = click.progressbar(
                     length=total, label=stage, file=sys.stderr, hidden=not sys.stderr.isatty()
                 )
                 bars.append(open_bar.enter_context(bar))
             bars[-1].update(1)
+            if done == total:  # ends the line, before any notice is printed
+                open_bar.close()
 
         yield advance
 

@@ -1,9 +1,11 @@
 import io
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.ExifTags import Base
 
 import stegokit
 from stegokit import CapacityError, InputError, NoMessageError, embed_split, extract_split
@@ -85,7 +87,7 @@ def test_each_cover_keeps_its_format(key, photo):
 
 
 def test_a_missing_part_is_counted(album, key, other_key):
-    with pytest.raises(NoMessageError, match=r"Found 2 of 3 parts.*'carrier 4'"):
+    with pytest.raises(NoMessageError, match=r"Found 2 of 3 parts.*could not be read. carrier 4"):
         extract_split([album[0], album[2], album[2], album[1].to_bytes()[:200]], key)
     with pytest.raises(NoMessageError, match="no part"):
         extract_split(album, other_key)
@@ -123,6 +125,60 @@ def test_a_listed_cover_must_be_usable_and_a_folders_is_left_out(key, covers, tm
     assert [part.cover for part in embed_split(b"note", key, tmp_path)] == [tmp_path / "a.png"]
     assert "b.mov" in caplog.text
     assert stegokit.capacity(tmp_path) == stegokit.capacity(covers=covers[:1])
+
+
+def test_a_list_may_hold_folders(album, message, key, covers, tmp_path):
+    album[0].save(tmp_path / "0.png")
+    album[1].save(tmp_path / "1.png")
+    assert extract_split([album[2], tmp_path], key) == message
+    assert stegokit.capacity(covers=[covers[2], tmp_path]) == stegokit.capacity(covers=covers)
+
+
+def test_a_wrong_argument_is_named(key, covers, tmp_path):
+    mistakes = [
+        (tmp_path / "typo", "typo is not a folder"),
+        ([tmp_path / "typo"], "No such file"),
+        (covers[2], "not one array"),
+        ([], "There are no"),
+    ]
+    for album, cause in mistakes:
+        with pytest.raises(InputError, match=cause):
+            embed_split(b"", key, album)
+        with pytest.raises(InputError, match=cause):
+            extract_split(album, key)
+    with pytest.raises(InputError, match="must be a function"):
+        embed_split(b"", key, covers, progress=True)
+    with pytest.raises(NoMessageError, match="whole message is in 'carrier 1'"):
+        extract_split([stegokit.embed(b"note", key, covers[0])], key)
+
+
+def test_a_quality_that_cannot_apply_is_refused(key, covers, tmp_path):
+    (tmp_path / "a.png").write_bytes(saved(covers[0], "PNG"))
+    with pytest.raises(InputError, match="has neither"):
+        embed_split(b"note", key, tmp_path, quality=80)
+    (tmp_path / "b.jpg").write_bytes(saved(covers[2], "JPEG"))
+    with pytest.raises(InputError, match="100"):
+        embed_split(b"note", key, tmp_path, quality=800)
+
+
+@pytest.mark.slow
+def test_the_carriers_are_not_kept_in_memory(key, photo):
+    covers = [saved(photo[:128, :256], "BMP")] * 8
+    embed_split(b"note", key, covers[:1])  # fills the caches
+    tracemalloc.start()
+    try:
+        album = embed_split(b"note", key, covers, threads=1)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < sum(len(part.to_bytes()) for part in album) / 2
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_converted_carrier_keeps_metadata_only_if_asked(key, covers, keep):
+    (exif := Image.Exif())[Base.Make] = "Camera"
+    (part,) = embed_split(b"note", key, [saved(covers[0], "PNG", exif=exif)], keep_metadata=keep)
+    assert (Base.Make in Image.open(io.BytesIO(part.to_bytes("webp-lossless"))).getexif()) == keep
 
 
 def test_progress_is_reported_and_carriers_can_be_pickled_or_converted(message, key, covers):

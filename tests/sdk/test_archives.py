@@ -2,6 +2,7 @@ import io
 import os
 import stat
 import struct
+import tarfile
 import warnings
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stegokit import InputError, archives, pack, unpack
+from stegokit.media import names
 
 TREE = {"Füße/深い/ünï cödé.txt": b"deep", "Füße/.hidden": b"", "Füße/nested.zip": b"PK\1\2" * 30_000}
 
@@ -72,6 +74,7 @@ def test_the_current_folder_has_its_name_and_a_link_becomes_a_file(tmp_path, mon
         (lambda: Path("in/aux.txt").touch(), "not allowed on Windows"),
         (lambda: Path("in/back\\slash").touch(), "not allowed on Windows"),
         (lambda: Path(os.fsdecode(b"in/\xff")).touch(), "not valid Unicode"),
+        (lambda: Path("in", *"d" * 101).mkdir(parents=True), "too deep"),
         (lambda: os.truncate("in/a", 2**27 + 1), "past the limit"),
     ],
 )
@@ -108,6 +111,7 @@ def link_entry():
         (["dot."], "Windows"),
         (["\x1b[2J"], r"'\\x1b\[2J' is not allowed"),
         (["é" * 200], "too long"),
+        ([("n" * 250 + "/") * 20 + "b"], "too long"),
         (["a/" * 101 + "b"], "too deep"),
         (["Read.me", "READ.ME"], "collide"),
         (["Dir/a", "dir/b"], "collide"),
@@ -148,7 +152,7 @@ def test_a_link_in_the_folder_is_not_followed(target, name):
 
 def test_limits_are_checked_before_any_entry_is_parsed_or_inflated(monkeypatch):
     many, large = zipped(*map(str, range(101))), zipped("a", "b", data=bytes(600))
-    monkeypatch.setattr(archives, "MAX_ENTRIES", 100)
+    monkeypatch.setattr(names, "MAX_NAMES", 100)
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     with pytest.raises(InputError, match="1,200 bytes, which is past the limit"):
@@ -156,6 +160,22 @@ def test_limits_are_checked_before_any_entry_is_parsed_or_inflated(monkeypatch):
     monkeypatch.setattr(zipfile, "ZipInfo", None)
     with pytest.raises(InputError, match="limit of 100 files"):
         unpack(many, "out")
+
+
+def test_the_folders_in_a_name_count_towards_the_limit():
+    with pytest.raises(InputError, match="limit of 20,000 files and folders"):
+        unpack(zipped(*(f"{number}/{'a/' * 98}b" for number in range(201))), "out")
+    assert not Path("out").exists()
+
+
+def test_a_zip_file_inside_another_archive_is_not_taken_for_it():
+    make({"in/a.txt": b"lost", "in/letter.docx": zipped("word/document.xml")})
+    with tarfile.open(fileobj=(tar := io.BytesIO()), mode="w") as archive:
+        archive.add("in")
+    packed = pack("in")
+    for data in (tar.getvalue(), packed[: packed.rindex(b"PK\5\6")]):
+        with pytest.raises(InputError, match="not a ZIP archive"):
+            unpack(data, "out")
 
 
 def test_damage_a_false_size_and_other_methods_are_refused():

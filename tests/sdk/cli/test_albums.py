@@ -32,6 +32,8 @@ def test_named_files_go_through_one_carrier(run):
     assert Path("found/secret.bin").read_bytes() == Path("secret.bin").read_bytes()
     assert "exists" in run("extract -k my.key out.png --unpack -o found")[2]
     assert run("extract -k my.key out.png --unpack -o found --force")[0] == 0
+    shutil.copy("out.png", "plans")
+    assert "--unpack" in run("extract -k my.key plans -o each")[2]
 
 
 def test_a_folder_goes_through_an_album_that_keeps_its_names(run, monkeypatch):
@@ -44,6 +46,7 @@ def test_a_folder_goes_through_an_album_that_keeps_its_names(run, monkeypatch):
         True,
         True,
     )
+    assert "\nLeft out" in err  # and not on the progress bar's line
     assert set(contents("out")) == {"a.PNG", "b.tif", "day 2/c.bmp"}
     status, out, err = run("extract -k my.key out/b.tif")
     assert (status, out, "part 2 of 3" in err) == (2, b"", True)
@@ -53,6 +56,23 @@ def test_a_folder_goes_through_an_album_that_keeps_its_names(run, monkeypatch):
     shutil.copy("album/a.PNG", "out")
     assert run("extract -k my.key out renamed.png --join --unpack -o found")[0] == 0
     assert contents("found/plans") == contents("plans")
+
+
+@pytest.mark.slow
+def test_a_jpeg_keeps_its_name_beside_a_converted_one_and_cautions_are_shown(run, photo, rng):
+    for name in ("d.jpg", "d.webp", "e.jfif"):
+        Image.fromarray(photo[100:228, 200:328]).save(Path("album", name))
+    message = rng.bytes(int(run("capacity -c album")[1]) // 4)
+    status, _, err = run(SPLIT, message)
+    assert (status, "likely to be detected" in err, "chat apps" in err) == (0, True, True)
+    assert set(contents("out")) == {"a.PNG", "b.tif", "day 2/c.bmp", "d.jpg", "d.webp.jpg", "e.jfif"}
+    assert run("extract -k my.key --join out")[:2] == (0, message)
+
+
+def test_a_blocked_name_stops_the_album_before_any_carrier_is_written(run):
+    Path("out/b.tif").mkdir(parents=True)
+    status, _, err = run(f"{SPLIT} --force", b"note")
+    assert (status, "names a folder" in err, contents("out")) == (2, True, {})
 
 
 def test_capacity_answers_for_a_folder_and_more_writes_nothing(run, rng):
@@ -68,6 +88,9 @@ def test_capacity_answers_for_a_folder_and_more_writes_nothing(run, rng):
     [
         ("embed -k my.key -c album --split -i secret.bin -o album --force", "also an input"),
         ("embed -k my.key -c photo.jpg --split -i secret.bin -o out", "takes a folder"),
+        (f"{SPLIT} --add album/b.tif", "as a cover it would show"),
+        ("extract -k my.key --join albun", "No such file"),
+        ("embed -k my.key -c album --split -o secret.bin/out", "not a writable folder"),
         (f"{SPLIT} -i plans", "with --add"),
         (f"{SPLIT} -i secret.bin --like Rain", "takes no --like"),
         (f"{SPLIT} -i secret.bin --add plans", "not both"),
