@@ -19,7 +19,14 @@ from stegokit.cli import folders, keys, streams
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES
 from stegokit.crypto.keys import MAX_KEY_FILE_BYTES, Key
 from stegokit.errors import InputError
-from stegokit.media.files import read_file, read_start, real_path, refuse_existing, refuse_folder_name, write_file
+from stegokit.media.files import (
+    read_file,
+    read_start,
+    real_path,
+    refuse_existing,
+    refuse_folder_name,
+    write_file,
+)
 from stegokit.media.folders import files_in
 from stegokit.media.formats import Format, format_named, suffix_of
 from stegokit.media.source import Source

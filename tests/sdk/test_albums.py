@@ -1,3 +1,4 @@
+import gc
 import io
 import pickle
 import tracemalloc
@@ -163,11 +164,12 @@ def test_a_quality_that_cannot_apply_is_refused(key, covers, tmp_path):
 
 @pytest.mark.slow
 def test_the_carriers_are_not_kept_in_memory(key, photo):
-    covers = [saved(photo[:128, :256], "BMP")] * 8
+    covers = [saved(photo[:256, :256], "BMP")] * 8
     embed_split(b"note", key, covers[:1])  # fills the caches
     tracemalloc.start()
     try:
         album = embed_split(b"note", key, covers, threads=1)
+        gc.collect()
         held, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
