@@ -81,25 +81,25 @@ def _cancel_successively(beliefs: Floats, rows: Rows, change: Bits, rule: _Belie
     wanted = np.zeros(beliefs.shape, np.uint8)
     wanted[rows] = change
     fixed_before = np.searchsorted(rows, np.arange(len(beliefs) + 1)).tolist()
-    blocks = np.arange(beliefs.shape[1])
+    return _search(beliefs, 0, wanted, fixed_before, rule)
 
-    def search(beliefs: Floats, start: int) -> Bits:
-        size = len(beliefs)
-        fixed = fixed_before[start + size] - fixed_before[start]
-        if fixed == size:
-            return _transform(wanted[start : start + size])
-        if fixed > fixed_before[start + 1] - fixed_before[start]:
-            first, second = beliefs[: size // 2], beliefs[size // 2 :]
-            either = search(rule.of_either(first, second), start)
-            later = search(rule.of_second(first, second, either), start + size // 2)
-            return np.concatenate([either ^ later, later])
-        flips = rule.flips(beliefs).view(np.uint8)
-        if fixed:  # the first row, which is the parity of them all
-            wrong = np.bitwise_xor.reduce(flips) ^ wanted[start]
-            flips[rule.certainty(beliefs).argmin(axis=0), blocks] ^= wrong
-        return flips
 
-    return search(beliefs, 0)
+def _search(beliefs: Floats, start: int, wanted: Bits, fixed_before: list[int], rule: _Beliefs) -> Bits:
+    """Decide the rows from `start` on. Not a closure, whose cycle would keep `wanted` until a collection."""
+    size = len(beliefs)
+    fixed = fixed_before[start + size] - fixed_before[start]
+    if fixed == size:
+        return _transform(wanted[start : start + size])
+    if fixed > fixed_before[start + 1] - fixed_before[start]:
+        first, second = beliefs[: size // 2], beliefs[size // 2 :]
+        either = _search(rule.of_either(first, second), start, wanted, fixed_before, rule)
+        later = _search(rule.of_second(first, second, either), start + size // 2, wanted, fixed_before, rule)
+        return np.concatenate([either ^ later, later])
+    flips = rule.flips(beliefs).view(np.uint8)
+    if fixed:  # the first row, which is the parity of them all
+        wrong = np.bitwise_xor.reduce(flips) ^ wanted[start]
+        flips[rule.certainty(beliefs).argmin(axis=0), np.arange(beliefs.shape[1])] ^= wrong
+    return flips
 
 
 def _transform(bits: Bits) -> Bits:

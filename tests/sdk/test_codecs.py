@@ -12,6 +12,7 @@ import stegokit
 from stegokit import CapacityError, CoverCodec, InputError, ModelError, NoMessageError
 from stegokit.bench.soak import soak
 from stegokit.carriers.text.sampler import StuckError
+from stegokit.crypto.parts import Part
 from stegokit.registry import model_folder, model_names
 
 MODELS = [*model_names(), Path(__file__).parents[1] / "frozen/bundles/own-causal"]
@@ -70,3 +71,11 @@ def test_a_returned_error_holds_no_picture(codec, key, photo):
     )
     assert isinstance(error, NoMessageError)
     assert (error.__traceback__, error.__context__, error.__cause__) == (None, None, None)
+
+
+@pytest.mark.slow
+def test_a_part_of_an_album_is_never_returned_as_the_message(codec, key, photo):
+    options = {"cover": photo[:256, :256]} if isinstance(codec, CoverCodec) else {}
+    part = Part(bytes(12), 0, 2, False, b"half").to_message(key)
+    with pytest.raises(InputError, match="part 1 of 2"):
+        codec.extract(codec.embed_with(part, key, options).to_bytes(), key)

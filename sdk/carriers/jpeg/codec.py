@@ -14,6 +14,7 @@ from stegokit.carriers.results import Diagnostics
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.frames import HEADER_BITS, TAG_BYTES, Frame, room_in_body
 from stegokit.crypto.keys import Key, require_key
+from stegokit.crypto.parts import refuse_part
 from stegokit.errors import CapacityError, NoMessageError
 from stegokit.media.formats import Output
 from stegokit.media.jpeg.coefficients import Jpeg
@@ -75,7 +76,7 @@ class JpegCodec(CoverCodec):
         """
         source = Source.of(carrier)
         if source.is_jpeg:
-            return read_message(source.data, require_key(key))
+            return refuse_part(read_message(source.data, require_key(key)), key)
         source.picture  # noqa: B018  (raises unless it is a picture)
         raise NoMessageError(
             f"No message found: {self.name} reads the JPEG file itself, and this is not one."
