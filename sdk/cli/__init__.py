@@ -1,5 +1,6 @@
 """The `stegokit` command. Exit status: 0 done, 1 no message found, 2 anything else."""
 
+import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -78,6 +79,8 @@ def _stegokit() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        gc.freeze()  # the imports last as long as the process: spare the collector from visiting them
     try:
         return int(_stegokit.main(arguments, "stegokit", standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -67,6 +67,11 @@ class Pool:
         """Bits a coefficient."""
         return self.code.bits * self.code.blocks / self.size
 
+    def last_modes(self) -> list[int]:
+        """The highest zigzag position that it takes from each of up to four components."""
+        highest = {bands.number: int(bands.modes.max()) for bands in self.components}
+        return [highest.get(number, 0) for number in range(4)]
+
     def values(self) -> Coefficients:
         flat = np.empty(self.size, np.int16)
         for bands in self.components:

@@ -1,8 +1,6 @@
 """Reading a message. This needs no network and no costs, and only integer arithmetic."""
 
-from functools import cache
-
-from stegokit.carriers.jpeg.header import CARRIER, LEAST_BLOCKS, HeaderPool
+from stegokit.carriers.jpeg.header import CARRIER, LEAST_BLOCKS, HeaderPool, header_modes
 from stegokit.carriers.jpeg.pool import Body, Pool, most_body_bytes
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES
 from stegokit.crypto.frames import Frame, room_in_body
@@ -10,6 +8,8 @@ from stegokit.crypto.keys import Key
 from stegokit.errors import NoMessageError
 from stegokit.media.jpeg.coefficients import Jpeg, Plane
 from stegokit.media.jpeg.structure import Structure
+
+_LARGEST_PART = 4  # for more than a quarter of the picture, read it all, and so only once
 
 
 def read_message(data: bytes, key: Key, known: Jpeg | None = None) -> bytes:
@@ -21,15 +21,25 @@ def read_message(data: bytes, key: Key, known: Jpeg | None = None) -> bytes:
     first = structure.components[0]
     if first.shape[0] * first.shape[1] < LEAST_BLOCKS:
         raise NoMessageError
-    whole = cache(lambda: known or Jpeg(structure))
+    header_only, planes, whole = (
+        (header_modes(first.shape[0] * first.shape[1]), 0, 0, 0),
+        list[Plane](),
+        known,
+    )
 
     def top(rows: int) -> Plane:
-        is_most = 2 * rows >= first.shape[0] and not known
-        return (whole() if is_most else Jpeg(structure, -(-rows // first.sampling[0]))).planes[0]
+        nonlocal planes, whole
+        if known or _LARGEST_PART * rows < first.shape[0]:
+            planes = Jpeg(structure, -(-rows // first.sampling[0]), header_only).planes
+        else:
+            whole = whole or Jpeg(structure)
+            planes = whole.planes
+        return planes[0]
 
     header = HeaderPool(key, first.shape, top)
     frame = Frame.read(key, CARRIER, header.read(), MAX_MESSAGE_BYTES)
-    planes = whole().planes
     if frame.length > room_in_body(most_body_bytes(planes)):
         raise NoMessageError
-    return frame.unseal(Body(Pool(planes, 8 * frame.body_bytes), frame, header.places).read())
+    bits = 8 * frame.body_bytes
+    whole = whole or Jpeg(structure, modes=Pool(planes, bits).last_modes())
+    return frame.unseal(Body(Pool(whole.planes, bits), frame, header.places).read())

@@ -1,6 +1,7 @@
 """A JPEG's quantised DCT coefficients, and the file that holds them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +11,10 @@ from stegokit.arrays import Integers
 from stegokit.media.jpeg import progressive_reading, progressive_writing, sequential
 from stegokit.media.jpeg.bitstream import TOKEN_KINDS, Tokens, pack
 from stegokit.media.jpeg.huffman import HuffmanTable, fit_table
+from stegokit.media.jpeg.lookups import INVALID
 from stegokit.media.jpeg.multi_picture import with_trailer
-from stegokit.media.jpeg.segments import Segment
-from stegokit.media.jpeg.structure import Structure
+from stegokit.media.jpeg.segments import Segment, damaged
+from stegokit.media.jpeg.structure import Component, Structure
 
 Coefficients = NDArray[np.int16]
 MAX_AC = 1023  # the largest magnitude that an 8-bit JPEG may hold
@@ -32,37 +34,42 @@ class Plane:
 
     @property
     def blocks(self) -> int:
-        return self.coefficients.size // 64
+        return self.shape[0] * self.shape[1]
 
 
 class Jpeg:
     """Change the coefficients of `planes` in place, and write the file again.
 
-    With `mcu_rows`, only so many rows of MCUs are read from the top, and the rest of each plane is zero.
+    A reader that needs only a part saves time by saying so, and must not use or write the rest: `mcu_rows`
+    counts rows of MCUs from the top, and `modes` is the last zigzag position needed of each component.
     Raises `JpegError` for a file that is damaged, or is not in 8-bit Huffman coding.
     """
 
-    def __init__(self, source: bytes | Structure, mcu_rows: int | None = None) -> None:
+    def __init__(
+        self, source: bytes | Structure, mcu_rows: int | None = None, modes: Sequence[int] = (63,) * 4
+    ) -> None:
         self.structure = structure = source if isinstance(source, Structure) else Structure(source)
-        self._blocks = np.zeros((structure.block_count + 1, 64), np.int16)  # a spare one, for `Lanes`
-        self.planes = []
-        for component in structure.components:
-            (rows, columns), (down, across) = component.padded_shape, component.shape
-            padded = self._blocks[component.first_block :][: rows * columns].reshape(rows, columns, 64)
-            subsampling = (
-                structure.mcu_shape[0] // component.sampling[0],
-                structure.mcu_shape[1] // component.sampling[1],
-            )
-            self.planes.append(Plane(padded[:down, :across], structure.steps[component], subsampling))
+        wanted = dict(zip(structure.components, modes, strict=False))
+        width = 64 if structure.progressive else min(64, max(modes) + 2)
+        self._blocks = np.zeros((structure.block_count + 1, width), np.int16)  # a spare one, for `Lanes`
+        self.planes = [self._plane(component) for component in structure.components]
         self._padding_bit = 1
         share = 1 if mcu_rows is None else mcu_rows / structure.mcu_rows
         for scan in structure.scans:
-            if structure.progressive:
-                progressive_reading.read_scan(scan, self._blocks, scan.block_order(mcu_rows))
-            else:
-                self._padding_bit &= sequential.read_scan(
-                    scan, self._blocks, scan.block_order(mcu_rows), share
-                )
+            order = scan.block_order(mcu_rows)
+            if not structure.progressive:
+                self._padding_bit &= sequential.read_scan(scan, self._blocks, order, share, wanted)
+            elif scan.band.start == 0 or wanted[scan.components[0]]:  # later scans rest on all earlier ones
+                progressive_reading.read_scan(scan, self._blocks, order)
+        if mcu_rows is None and self._blocks[:-1].min() == INVALID:
+            raise damaged("a scan holds an invalid code")
+
+    def _plane(self, component: Component) -> Plane:
+        (rows, columns), (down, across) = component.padded_shape, component.shape
+        padded = self._blocks[component.first_block :][: rows * columns].reshape(rows, columns, -1)
+        (most_down, most_across), (own_down, own_across) = self.structure.mcu_shape, component.sampling
+        subsampling = most_down // own_down, most_across // own_across
+        return Plane(padded[:down, :across], self.structure.steps[component], subsampling)
 
     def nonzero_ac(self) -> int:
         planes = [plane.coefficients for plane in self.planes]

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.arrays import Integers
-from stegokit.media.jpeg.lookups import INVALID, MAX_READERS, SymbolReader, Symbols
-from stegokit.media.jpeg.segments import damaged, scan_ends_early
+from stegokit.media.jpeg.lookups import MAX_READERS, SymbolReader, Symbols
+from stegokit.media.jpeg.segments import scan_ends_early
 from stegokit.parallel import slices
 
 _LANE_BITS = 1024
@@ -55,13 +55,15 @@ class Lanes:
         """Put the scan's coefficients in these rows of `blocks`. DC values are left as differences.
 
         What was read from a wrong guess, or from an interval's padding, goes to the last row, a spare one.
+        If rows are shorter than a block, what does not fit goes to their last place.
         """
         ends = np.minimum(interval_blocks * np.arange(1, len(self._firsts) + 1), len(order))
         lengths = 64 * np.diff(ends, prepend=0)
         if ((self._starts + self._advances)[self._is_last] < lengths).any():
             raise scan_ends_early()
         rows = np.insert(order, ends, len(blocks) - 1)
-        offsets = 64 * (rows - np.arange(len(rows)))
+        width = blocks.shape[1]
+        rows *= width
         origins = 64 * (interval_blocks + 1) * self._intervals
         starts, limits, flat = origins + self._starts, origins + lengths[self._intervals], blocks.reshape(-1)
         while self._bursts:
@@ -71,10 +73,10 @@ class Lanes:
                 is_latest, starts[burst.lanes] + burst.passed - 1, _NOWHERE
             )
             np.minimum(places, limits[burst.lanes], out=places)
-            places += offsets.take(places >> 6, mode="wrap")
-            flat[places.ravel()] = burst.symbols["value"].ravel()
-        if blocks[order.min() : order.max() + 1].min() == INVALID:
-            raise damaged("a scan holds an invalid code")
+            targets = rows.take(places >> 6, mode="wrap")
+            places &= 63
+            targets += places if width == 64 else np.minimum(places, width - 1, out=places)
+            flat[targets.ravel()] = burst.symbols["value"].ravel()
 
     def position_after(self, interval: int, blocks: int) -> int:
         """The bit position that follows so many blocks of a restart interval."""

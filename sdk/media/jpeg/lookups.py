@@ -19,19 +19,27 @@ Symbols = NDArray[np.void]
 MAX_READERS = 4096
 BURST = 16  # symbols that each reader takes at once
 INVALID = -(2**15)  # the value read where no code matches
+_LONG = 2**30  # above any value of up to 14 bits
+_LEAP = 15  # places that a leap may cover before its last symbol
 
 
 class SymbolReader:
-    """`tables` gives the DC and AC table of each block of an MCU."""
+    """For each block of an MCU: its DC and AC table, and the last zigzag position whose value is wanted."""
 
-    def __init__(self, stream: bytes, tables: Sequence[tuple[HuffmanTable, HuffmanTable]]) -> None:
+    def __init__(self, stream: bytes, blocks: Sequence[tuple[HuffmanTable, HuffmanTable, int]]) -> None:
         self._windows = windows(stream)
-        codes = [(dc.to_bytes()[1:], ac.to_bytes()[1:]) for dc, ac in tables]
+        codes = [(dc.to_bytes()[1:], ac.to_bytes()[1:]) for dc, ac, _ in blocks]
         # Blocks that share their codes cannot be told apart, so a reader follows the shortest cycle.
         cycle = next(shift for shift in range(1, len(codes) + 1) if codes == codes[shift:] + codes[:shift])
-        distinct = list(dict.fromkeys(table for pair in tables[:cycle] for table in pair))
-        self._entries = np.concatenate([np.roll(_entries(table), 2**15) for table in distinct])
-        by_index = [[distinct.index(dc)] + 63 * [distinct.index(ac)] for dc, ac in tables[:cycle]]
+        lookups = []
+        for slot, (dc, ac, _) in enumerate(blocks[:cycle]):
+            wanted = max(last for _, _, last in blocks[slot::cycle])
+            lookups += [(dc, False)] + [(ac, wanted < place < 63 - _LEAP) for place in range(1, 64)]
+        distinct = list(dict.fromkeys(lookups))
+        self._entries = np.concatenate(
+            [np.roll(_leaps(table) if leaps else _entries(table), 2**15) for table, leaps in distinct]
+        )
+        by_index = [distinct.index(lookup) for lookup in lookups]
         self.period = 64 * cycle  # indices this far apart read alike
         # Each points to the middle of its table, since windows are signed.
         self._bases = np.resize(2 * np.array(by_index) + 1 << LONGEST_CODE - 1, self.period + 64 * BURST)
@@ -59,8 +67,8 @@ class SymbolReader:
             moved = index + skipped[step]
             np.minimum(moved, index | 63, out=moved)
             index = np.add(moved, 1, out=next_index)
-        long = np.flatnonzero(entries & 255 > LONGEST_CODE)
-        sizes = (entries.take(long) >> 16).astype(np.int64)
+        long = np.flatnonzero(entries >= _LONG)
+        sizes = (entries.take(long) - _LONG >> 16).astype(np.int64)
         found = values_before(self._windows, all_positions[1:].take(long), sizes)
         entries.put(long, np.where(sizes > 0, found, INVALID) << 16)
         symbols = entries.view(_SYMBOL)
@@ -91,22 +99,38 @@ class SymbolReader:
 def _entries(table: HuffmanTable) -> NDArray[np.int32]:
     """For each 16-bit window: bits used | zeros skipped << 8 | value << 16.
 
-    A value that runs past the window gives its size instead, and no code is a size of zero that does.
+    A value that runs past the window gives its size instead, plus `_LONG`. No code is such a size of zero.
     """
     symbols = np.array(list(table.symbols), np.int64)
     sizes = symbols & 15
     skips = np.where((sizes == 0) & (symbols != SIXTEEN_ZEROS), 63, symbols >> 4) * table.is_ac
     used, spans = table.lengths + sizes, table.spans
+    is_long = (used > LONGEST_CODE) | (sizes == 15)
     entries = np.repeat(
-        np.append(used | skips << 8 | sizes << 16, LONGEST_CODE + 1).astype(np.int32),
+        np.append(used | skips << 8 | is_long * (sizes << 16 | _LONG), 1 | _LONG).astype(np.int32),
         np.append(spans, 2**LONGEST_CODE - spans.sum()),
     )
     ends = np.cumsum(spans)
-    for code in np.flatnonzero((sizes > 0) & (used <= LONGEST_CODE)):
+    for code in np.flatnonzero((sizes > 0) & ~is_long):
         size = int(sizes[code])
         by_value = entries[ends[code] - spans[code] : ends[code]].reshape(2**size, -1)
-        by_value += (_values_of_size(size) - size)[:, None] << 16
+        by_value += _values_of_size(size)[:, None] << 16
     return entries
+
+
+@lru_cache(maxsize=4)
+def _leaps(table: HuffmanTable) -> NDArray[np.int32]:
+    """Like `_entries`, with no values, and passing over as many symbols as have their codes in the window."""
+    single = _entries(table) & 0xFFFF
+    lengths = np.repeat(np.append(table.lengths, 99), np.append(table.spans, 2**16 - table.spans.sum()))
+    leaps, open_windows = single.copy(), np.arange(2**16)
+    while len(open_windows):
+        entries = leaps[open_windows]
+        used, rest = entries & 255, open_windows << (entries & 255) & 0xFFFF
+        fits = (used + lengths[rest] <= LONGEST_CODE) & (entries >> 8 < _LEAP)
+        open_windows = open_windows[fits]
+        leaps[open_windows] += single[rest[fits]] + 256
+    return leaps
 
 
 @lru_cache

@@ -1,6 +1,6 @@
 """Reading and writing a sequential scan, which holds each of its blocks whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -13,20 +13,24 @@ from stegokit.media.jpeg.huffman import SIXTEEN_ZEROS
 from stegokit.media.jpeg.lanes import Lanes
 from stegokit.media.jpeg.lookups import SymbolReader
 from stegokit.media.jpeg.segments import TruncatedError
-from stegokit.media.jpeg.structure import Scan
+from stegokit.media.jpeg.structure import Component, Scan
 from stegokit.parallel import slices
 
 _MOST_BLOCK_BYTES = 512  # 64 symbols of 31 bits, every byte stuffed, and a restart marker
 _BLOCKS_AT_ONCE = 1024  # small enough for the cache
 
 
-def read_scan(scan: Scan, blocks: NDArray[np.int16], order: Integers, share: float) -> int:
-    """Fill the blocks in `order`, which are the first `share` of the scan's.
+def read_scan(
+    scan: Scan, blocks: NDArray[np.int16], order: Integers, share: float, modes: Mapping[Component, int]
+) -> int:
+    """Fill the blocks in `order`, which are the first `share` of the scan's, up to their `modes`.
 
     Returns the bit that pads the scan to a whole byte: T.81 asks for 1, and some cameras write 0.
     """
     interval = scan.interval_blocks(len(order))
-    tables = [(scan.dc_tables[owner], scan.ac_tables[owner]) for owner in scan.owners]
+    tables = [
+        (scan.dc_tables[owner], scan.ac_tables[owner], modes[scan.components[owner]]) for owner in scan.owners
+    ]
     last_interval = (len(order) - 1) // interval
 
     def read(length: int) -> int:

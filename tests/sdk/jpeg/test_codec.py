@@ -99,9 +99,7 @@ def test_the_header_is_below_a_flat_sky_and_is_ruled_out_from_the_top(
     file = embed(codec, b"hi", key, cover)
     assert not steps_between(cover, file)[:39].any()
     rows_read = []
-    monkeypatch.setattr(
-        receiver, "Jpeg", lambda source, rows=None: rows_read.append(rows) or Jpeg(source, rows)
-    )
+    monkeypatch.setattr(receiver, "Jpeg", lambda *part: rows_read.append(part[1]) or Jpeg(*part))
     with pytest.raises(NoMessageError):
         codec.extract(file, other_key)
     assert rows_read == [32, 128]

@@ -107,6 +107,14 @@ def test_the_top_can_be_read_alone(saved, options):
     assert not top[4:].any()
 
 
+@pytest.mark.parametrize("coding", CODINGS)
+@pytest.mark.parametrize("kind", ["4:4:4 at 100", "CMYK", "many lanes", "restarts"])
+def test_the_low_frequencies_can_be_read_alone(saved, kind, coding):
+    file, modes = saved(**KINDS[kind], **CODINGS[coding]), (9, 0, 30, 2)
+    for part, whole, last in zip(Jpeg(file, modes=modes).planes, Jpeg(file).planes, modes, strict=False):
+        assert np.array_equal(part.coefficients[..., : last + 1], whole.coefficients[..., : last + 1])
+
+
 def test_padding_of_zeros_is_kept(saved):
     jpeg = Jpeg(saved())
     jpeg._padding_bit = 0
