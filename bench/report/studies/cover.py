@@ -137,7 +137,8 @@ class CoverStudy(Study, serves=CoverCodec):
 
     @measurement("detection")
     def steganalysis(self) -> Sections:
-        covers, sources, was_lossy = zip(*self._tiles(), strict=True)
+        tiles, sources, was_lossy = zip(*self.tiles(), strict=True)
+        covers = list(map(self.cover, tiles))
         ordinary, unit, lossy = list(map(self.detector_input, covers)), self.unit, np.array(was_lossy)
 
         def simulate(method: Baseline, rate: float) -> list[object]:
@@ -202,14 +203,13 @@ class CoverStudy(Study, serves=CoverCodec):
         used_networks = codec is self.codec and row["used_networks"]
         return row | {"exact": row["exact"] / len(sent), "used_networks": used_networks}
 
-    def _tiles(self) -> Iterator[tuple[Source, int, bool]]:
+    def tiles(self) -> Iterator[tuple[Pixels, int, bool]]:
         """Each cover for steganalysis, the number of its photograph, and whether that was stored lossy."""
         for source, photo in enumerate(spread_over(self.photos, self.options.samples)):
             pixels = centre(photo.pixels, self.side if photo.lossy else max(self.side, _TILED_SIDE))
             corners = product(*(range(0, length - self.side + 1, self.side) for length in pixels.shape[:2]))
             for top, left in islice(corners, _LOSSLESS_TILES):
-                tile = pixels[top : top + self.side, left : left + self.side].copy()
-                yield self.cover(tile), source, photo.lossy
+                yield pixels[top : top + self.side, left : left + self.side].copy(), source, photo.lossy
 
     def _that_fit(self, rates: Sequence[float], covers: Sequence[Source]) -> list[float]:
         most = min(8 * self.codec.capacity(cover) / max(1, self.count_units(cover)) for cover in covers)

@@ -90,19 +90,20 @@ def test_no_message_is_found_where_there_is_none(codec, key, other_key, saved, d
         codec.extract(decoded(file), key)
 
 
+@pytest.mark.slow
 def test_the_header_is_below_a_flat_sky_and_is_ruled_out_from_the_top(
     codec, key, other_key, saved, rng, monkeypatch
 ):
-    pixels = rng.integers(256, size=(560, 128), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
-    pixels[:320] = 255
+    pixels = rng.integers(256, size=(272, 512), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
+    pixels[:80] = 255
     cover = saved(mode="L", pixels=pixels, quality=20)
     file = embed(codec, b"hi", key, cover)
-    assert not steps_between(cover, file)[:39].any()
+    assert not steps_between(cover, file)[:9].any()
     rows_read = []
     monkeypatch.setattr(receiver, "Jpeg", lambda *part: rows_read.append(part[1]) or Jpeg(*part))
     with pytest.raises(NoMessageError):
         codec.extract(file, other_key)
-    assert rows_read == [32, 128]
+    assert rows_read == [8, 32]
 
 
 def test_changes_are_few_and_balanced_and_the_file_keeps_its_size(codec, key, saved, rng):
