@@ -1,14 +1,15 @@
 """A bundle's graphs on an engine and in eager PyTorch, both from host arrays to host arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stegokit import Bundle, Engine
+from stegokit import Bundle, Engine, LosslessCodec
 from stegokit.bench.report.rows import Row
+from stegokit.bench.sample import sample_cover
 from stegokit.bench.speed.timing import measure
 from stegokit.carriers.text.codec import FLOAT_GRAPH
 from stegokit.export import glow, text
@@ -17,9 +18,11 @@ from stegokit.runtime.engine import Tensors
 from stegokit.runtime.known_answers import known_answer
 from stegokit.train import glow as glow_training
 from stegokit.train.checkpoints import Checkpoint
+from stegokit.train.families import build_task, load_recipe
 from stegokit.train.text.task import TextTask
 
 _WARM_UP = 10  # calls, in which CUDA graphs are captured and kernels are compiled
+_PUBLISHED_SIDE = 256
 
 
 def time_graphs(bundle: Bundle, engine: Engine, calls: int, threads: int | None) -> Iterator[Row]:
@@ -39,6 +42,26 @@ def time_graphs(bundle: Bundle, engine: Engine, calls: int, threads: int | None)
             shape = "x".join(map(str, next(iter(inputs.values())).shape))
             figures = {"p50_ms": ours, "eager_device": device, "eager_ms": eager, "speed_up": eager / ours}
             yield {"graph": graph, "shape": shape, **figures}
+
+
+def time_beside_published(codec: LosslessCodec, calls: int) -> Row:
+    """A model with the paper's inputs, beside networks of the published widths with random weights."""
+    torch.set_num_threads(1)  # as the codec runs each graph
+    depth, rng = codec.settings.depth, np.random.default_rng(0)
+    published = build_task(load_recipe("paper", depth=depth, high_pass=False)).model.eval()
+    cover = sample_cover((_PUBLISHED_SIDE,) * 2).transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    bits = rng.choice(np.array([-1, 1], np.float32), (1, depth, *cover.shape[2:]))
+    inputs = {"encoder": {"cover": cover, "bits": bits}, "decoder": {"stego": cover}}
+
+    def milliseconds(run: Callable[[str, Tensors], object], calls: int) -> float:
+        return 1000 * measure(lambda: [run(*each) for each in inputs.items()], calls).p50
+
+    ours = milliseconds(codec.engine.run, calls)
+    eager = milliseconds(
+        lambda name, each: _run_eager(published.get_submodule(name), each, "cpu"), min(3, calls)
+    )
+    figures = {"p50_ms": ours, "eager_device": "cpu", "eager_ms": eager, "speed_up": eager / ours}
+    return {"graph": "both, beside the published", "shape": "x".join(map(str, cover.shape)), **figures}
 
 
 @torch.inference_mode()

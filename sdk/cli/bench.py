@@ -4,7 +4,7 @@ from itertools import product
 
 import click
 
-from stegokit import Codec, CoverCodec
+from stegokit import Codec, CoverCodec, LosslessCodec
 from stegokit.bench.report.rows import Row
 from stegokit.bench.speed.suite import SIZE, Benchmark, Case, usual_cases
 from stegokit.cli import extras, options, reports
@@ -85,12 +85,14 @@ def bench(
                     *(benchmark.through_command() if command and is_shipped else ()),
                 ]
             if graphs:
-                from stegokit.bench.speed.graphs import time_graphs
+                from stegokit.bench.speed.graphs import time_beside_published, time_graphs
 
                 labels = {"model": codec.name, "engine": codec.engine.name, "interface": "graph"}
                 rows += [
                     {**labels, **row} for row in time_graphs(codec.bundle, codec.engine, calls or 20, threads)
                 ]
+                if isinstance(codec, LosslessCodec) and not codec.settings.keyed:
+                    rows.append({**labels, **time_beside_published(codec, calls or 20)})
     if as_json:
         reports.report(rows, as_json)
         return

@@ -99,7 +99,7 @@ class CoverStudy(Study, serves=CoverCodec):
         for name, (method, most) in self.quality_baselines.items():
             for rate in (each for each in sorted({*self.rates, most}) if each <= min(most, 1.2 * full[unit])):
                 pairs = [(cover, method(cover, rate, self.rng)) for cover in covers]
-                rows.append({"method": name, unit: float(rate), **_likeness(pairs)})
+                rows.append({"method": name, unit: float(rate), **likeness(pairs)})
         if unit == "bpp":
             payloads = (row[unit] for row in ours[: len(rates)] if row[unit] > 0)
             rows += [{"method": "limit", unit: bpp, "psnr_db": _best_psnr(bpp)} for bpp in payloads]
@@ -199,7 +199,7 @@ class CoverStudy(Study, serves=CoverCodec):
         sent = [self.send({"cover": cover}, length, codec) for cover, length in cases]
         payload = float(rate or np.mean([8 * length / self.count_units(cover) for cover, length in cases]))
         pairs = [(cover, each.file) for cover, each in zip(covers, sent, strict=True) if each]
-        row = {"method": name, self.unit: payload, **_likeness(pairs), **study.tally(sent)}
+        row = {"method": name, self.unit: payload, **likeness(pairs), **study.tally(sent)}
         used_networks = codec is self.codec and row["used_networks"]
         return row | {"exact": row["exact"] / len(sent), "used_networks": used_networks}
 
@@ -219,7 +219,7 @@ class CoverStudy(Study, serves=CoverCodec):
         return self.codec.capacity(cover) if rate is None else int(rate * self.count_units(cover) / 8)
 
 
-def _likeness(pairs: Sequence[tuple[Source, ImageSource]]) -> dict[str, float]:
+def likeness(pairs: Sequence[tuple[Source, ImageSource]]) -> dict[str, float]:
     """Means over covers and their carriers, with the lowest PSNR."""
     scores = []
     for cover, stego in (map(pixels_of, pair) for pair in pairs):
