@@ -100,6 +100,8 @@ class LosslessCodec(CoverCodec):
         if (grey := as_grey(picture)) is not None:
             with suppress(NoMessageError):
                 return self._extract(grey, key)
+        if self.settings.tiled:
+            raise NoMessageError
         return block_sums.read_message(picture, key)
 
     def _extract(self, picture: Picture, key: Key) -> bytes:

@@ -20,8 +20,10 @@ from stegokit.parallel import for_each
 from stegokit.runtime.engine import Engine
 
 _MARGIN = 0.1  # subtracted from each LLR during the self-check: far more than engines differ by
-_PASSES = 6  # for a tile in the first attempt; each later attempt allows as many more
+_PASSES = 16  # for a tile in the first attempt; each later attempt allows as many more
 _SPENT_REDUNDANCY = 0.6  # the share of the code's redundancy that errors may use up in the first attempt
+_STALLED = 0.8  # a pass that leaves more than this share of the loss has stalled
+_SMOOTHING = 0.25  # the share of colour detail that each later pass first removes, around the wrong bits
 _VISIBLE_MSE = 65  # 30 dB
 
 
@@ -76,15 +78,17 @@ class TiledBody:
 
     def _hide(self, cover: Floats, bits: Floats, allowed_loss: float) -> Floats:
         """Run the encoder until the decoder's mean cross-entropy is at most `allowed_loss` bits."""
-        stego = self._encode(cover, bits)
-        for done in range(1, _PASSES * self._attempt):
+        stego, last_loss, smoothing = self._encode(cover, bits), math.inf, 0.0
+        for _ in range(1, _PASSES * self._attempt):
             agreement = self._run("decoder", stego=stego) * bits
-            if np.logaddexp(0, -agreement).mean() <= allowed_loss * math.log(2) or agreement.min() > 0:
+            loss = float(np.logaddexp(0, -agreement).mean()) / math.log(2)
+            if loss <= allowed_loss or agreement.min() > 0:
                 break
+            if loss > _STALLED * last_loss:  # the encoder gives up where colour changes sharply
+                smoothing = _SMOOTHING
             near_error = _box_blur(np.asarray((agreement <= 0).any(axis=0, keepdims=True), np.float32)) > 0
-            # The encoder cannot cancel colour noise far above a photograph's, so late passes halve it.
-            start = stego if done < _PASSES else stego - near_error * _colour_detail(stego) / 2
-            stego = np.where(near_error, self._encode(start.clip(0, 255), bits), stego)
+            start = (stego - smoothing * near_error * _colour_detail(stego)).clip(0, 255)
+            stego, last_loss = np.where(near_error, self._encode(start, bits), stego), loss
         return stego
 
     def _encode(self, cover: Floats, bits: Floats) -> Floats:
