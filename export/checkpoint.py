@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from stegokit.media.files import PathName, write_folder
 from stegokit.runtime.bundle import Bundle
@@ -25,6 +26,9 @@ def export_checkpoint(
     """
     checkpoint = Checkpoint.load(source)
     with write_folder(folder, overwrite=overwrite) as draft:
-        family = import_module(f"stegokit.export.{FAMILIES[checkpoint.recipe.family]}")
-        family.export(checkpoint, Path(data), draft)
+        exporter_of(checkpoint.recipe.family).export(checkpoint, Path(data), draft)
     return Bundle.open(folder)
+
+
+def exporter_of(family: str) -> ModuleType:
+    return import_module(f"stegokit.export.{FAMILIES[family]}")

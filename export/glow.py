@@ -50,6 +50,11 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
     write_card(with_settings(bundle, settings), facts, checkpoint)
 
 
+def graph_modules(task: Task) -> dict[str, nn.Module]:
+    graphs = graphs_of(task.model, task.recipe.architecture.side_step)
+    return {name: graph.module for name, graph in graphs.items()}
+
+
 @torch.no_grad()
 def graphs_of(model: Glow, side_step: int) -> dict[str, Graph]:
     for layer in model.modules():

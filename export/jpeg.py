@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from torch import nn
+
 from stegokit.carriers.jpeg.steering import GRAPH, TILE, TILES_AT_ONCE
 from stegokit.export.bundles import identity_of, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
@@ -21,6 +23,10 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
         {"Receiver": "runs no network, and reads the carriers of any model of this family"},
         checkpoint,
     )
+
+
+def graph_modules(task: Task) -> dict[str, nn.Module]:
+    return {GRAPH: task.model}
 
 
 def _graph(task: Task) -> Graph:

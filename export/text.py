@@ -72,6 +72,10 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
     write_card(bundle, {**shape, "Eight-bit graph": verdict, "Race code": rate}, checkpoint)
 
 
+def graph_modules(task: TextTask) -> dict[str, nn.Module]:
+    return {"encoder": task.model.encoder, FLOAT_GRAPH: step_graph(task).module}
+
+
 def _encoder_graph(task: TextTask) -> Graph:
     lines = ("Where is the station?", " ".join(task.validation_lines[:3]))
     return Graph(

@@ -1,5 +1,6 @@
 """Embedding and extracting without naming a model."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePath
@@ -16,6 +17,8 @@ from stegokit.media.formats import format_named
 from stegokit.media.source import ImageSource, Source, TextSource
 from stegokit.registry import installed_codecs
 from stegokit.search import Found, Keys, as_keys, search
+
+_SPACES_IN_A_TEXT = 12  # fewer than in a carrier, and more than in most paths
 
 
 @overload
@@ -144,7 +147,8 @@ def capacity_as(
     """The chosen model's name, and its capacity."""
     source = None if cover is None else Source.of(cover)
     codec, chosen = chooser.choose(source)
-    return codec.name, codec.capacity_with(given(cover=source, format=source and chosen, **options))
+    where = {} if source is None else {"cover": source, "format": chosen}
+    return codec.name, codec.capacity_with(given(**where, **options))
 
 
 def find(carrier: ImageSource, keys: Keys, *, engine: str = "auto", threads: int | None = None) -> Found:
@@ -166,6 +170,8 @@ def find(carrier: ImageSource, keys: Keys, *, engine: str = "auto", threads: int
         >>> found.message, found.key == key, found.model
         (b'hi', True, 'clpstnet')
     """
+    if isinstance(carrier, str) and carrier.count(" ") >= _SPACES_IN_A_TEXT and not os.path.lexists(carrier):
+        raise InputError("Here a str is a file's name: give the text itself to stegokit.extract_text.")
     source, keys = Source.of(carrier), as_keys(keys)
     codecs = [
         each for each in installed_codecs(engine, threads) if (each.spec.reads == "text") == source.is_text
@@ -191,6 +197,8 @@ def extract(carrier: ImageSource, key: Keys, *, engine: str = "auto", threads: i
 def extract_text(text: TextSource, key: Keys) -> bytes:
     """Return the exact message in a text, running no model. Unlike `extract`, it takes a `str` as the text.
 
+    Name a file with a `Path`. The other arguments and the errors are those of `find`.
+
     Example:
         >>> stegokit.extract_text(stegokit.embed(b"hi", key, format="txt").text, key)
         b'hi'
@@ -200,4 +208,5 @@ def extract_text(text: TextSource, key: Keys) -> bytes:
 
 
 def given(**options: object) -> dict[str, object]:
+    """The options that are not None."""
     return {name: value for name, value in options.items() if value is not None}

@@ -49,6 +49,8 @@ def register(codec: type[Codec], *bundles: PathName) -> None:
     Example:
         >>> stegokit.register(stegokit.GlowCodec, stegokit.load("glow-terrain").bundle.folder)
     """
+    if not (isinstance(codec, type) and issubclass(codec, Codec)):
+        raise InputError("Give a codec class first, as in register(stegokit.GlowCodec, folder).")
     if _codecs.setdefault(codec.spec.family, codec) is not codec:
         raise ModelError(f"The family {codec.spec.family!r} already has a codec.")
     for bundle in (load(as_path(folder), codec, engine="cpu").bundle for folder in bundles):

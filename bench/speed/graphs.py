@@ -7,22 +7,27 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stegokit import Bundle, Engine, LosslessCodec
+from stegokit import Bundle, Codec, Engine, LosslessCodec
 from stegokit.bench.report.rows import Row
 from stegokit.bench.sample import sample_cover
 from stegokit.bench.speed.timing import measure
-from stegokit.carriers.text.codec import FLOAT_GRAPH
-from stegokit.export import glow, text
+from stegokit.export.checkpoint import exporter_of
 from stegokit.parallel import usable_cores
 from stegokit.runtime.engine import Tensors
 from stegokit.runtime.known_answers import known_answer
-from stegokit.train import glow as glow_training
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.families import build_task, load_recipe
-from stegokit.train.text.task import TextTask
 
 _WARM_UP = 10  # calls, in which CUDA graphs are captured and kernels are compiled
 _PUBLISHED_SIDE = 256
+
+
+def graph_rows(codec: Codec, calls: int) -> list[Row]:
+    """The rows of `bench --graphs`."""
+    rows = list(time_graphs(codec.bundle, codec.engine, calls, codec.threads))
+    if isinstance(codec, LosslessCodec) and not codec.settings.keyed:
+        rows.append(time_beside_published(codec, calls))
+    return [{"model": codec.name, "engine": codec.engine.name, "interface": "graph", **row} for row in rows]
 
 
 def time_graphs(bundle: Bundle, engine: Engine, calls: int, threads: int | None) -> Iterator[Row]:
@@ -71,11 +76,8 @@ def _run_eager(module: nn.Module, inputs: Tensors, device: str) -> list[Tensor]:
 
 
 def _modules(bundle: Bundle) -> dict[str, nn.Module]:
-    """A graph is the model's submodule of the same name, except where its exporter wraps one."""
+    """A graph is the model's submodule of the same name, unless its exporter gives `graph_modules`."""
     task = Checkpoint.load(bundle.folder).task()
-    if isinstance(task, glow_training.Task):
-        graphs = glow.graphs_of(task.model, task.recipe.architecture.side_step)
-        return {name: graph.module for name, graph in graphs.items()}
-    if isinstance(task, TextTask):
-        return {"encoder": task.model.encoder, FLOAT_GRAPH: text.step_graph(task).module}
+    if graph_modules := getattr(exporter_of(task.recipe.family), "graph_modules", None):
+        return dict(graph_modules(task))
     return {name: task.model.get_submodule(name) for name in bundle.manifest.graphs}

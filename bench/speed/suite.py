@@ -56,11 +56,8 @@ class Benchmark:
             profiled = Workload(serial, work.options, work.message)
         calls = self._calls or int(np.clip(_USUAL_SECONDS / measure(work.embed, 1).total, 3, 100))
         for operation in ("embed", "extract"):
-            latency, stages = (
-                measure(getattr(work, operation), calls),
-                time_by_stage(getattr(profiled, operation)),
-            )
-            yield self._row("api", operation, latency, stages=stages)
+            latency = measure(getattr(work, operation), calls)
+            yield self._row("api", operation, latency, stages=time_by_stage(getattr(profiled, operation)))
 
     def through_command(self) -> Iterator[Row]:
         """Each call is a cold start: a new process that reads its files and writes its result."""

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from operator import methodcaller
-from typing import ClassVar, Generic, Literal, overload
+from typing import ClassVar, Generic, Literal, cast, overload
 
 from typing_extensions import Self, TypeVar
 
@@ -95,6 +95,10 @@ class Codec(ABC, Generic[_Carrier]):
         Raises:
             NoMessageError: The key is wrong, or the carrier is empty or damaged.
             InputError: The carrier cannot be read.
+
+        Example:
+            >>> stegokit.load("clpstnet").extract(stegokit.embed(b"hi", key, photo).to_bytes(), key)
+            b'hi'
         """
         source = Source.of(carrier, str_is_text=self.spec.reads == "text")
         return refuse_part(self._read_fully(source, key), key)
@@ -131,11 +135,11 @@ class Codec(ABC, Generic[_Carrier]):
         raise NoMessageError
 
     def has_message(self, source: Source, key: Key) -> bool:
-        """For a robust model: whether a cover holds a message, however faint. Such a cover is refused."""
+        """Whether a cover holds a message, however faint. Asked of robust models, which outlast edits."""
         return self._message_in(source, key) is not None
 
     def leftover(self, cover: Source, stego: Source, key: Key) -> bytes | None:
-        """For any other model: a message of its own in `cover` that a new one in `stego` did not erase."""
+        """This model's old message in `cover`, if it is still in `stego`, the new carrier made from it."""
         return None if self._message_in(cover, key) is None else self._message_in(stego, key)
 
     def _message_in(self, source: Source, key: Key) -> bytes | None:
@@ -150,7 +154,7 @@ class Codec(ABC, Generic[_Carrier]):
         return stego
 
     def capacity_with(self, options: Mapping[str, object]) -> int:
-        """`capacity`, for such a caller."""
+        """`capacity`, with its keywords in a mapping, as for `embed_with`."""
         declared = (option.name for option in self.spec.options if option.sets_capacity)
         self._check_keywords(options, {*self._capacity_keywords, *declared})
         return int(methodcaller("capacity", **options)(self))
@@ -197,20 +201,30 @@ class Codec(ABC, Generic[_Carrier]):
         """Return a carrier for each message, in order, working on the codec's threads.
 
         Args:
-            covers: One for each message, if the model takes a cover.
+            covers: One for each message, if the model takes a cover. Or give one `cover` for all.
             return_errors: Put each failure's error in its result's place. Otherwise the first is raised.
             options: For every call of `embed`.
+
+        Example:
+            >>> codec = stegokit.load("clpstnet")
+            >>> codec.extract_batch(codec.embed_batch([b"one", b"two"], key, covers=[photo, photo]), key)
+            [b'one', b'two']
         """
         messages = as_list(messages, "messages")
-        choices = [options] * len(messages)
-        if covers is not None:
-            choices = [options | {"cover": cover} for cover in as_list(covers, "covers")]
-        if len(choices) != len(messages):
-            raise InputError(f"There are {len(messages)} messages and {len(choices)} covers: give one each.")
-        if choices:
-            self.check_options(choices[0])
-        jobs = list(zip(messages, choices, strict=True))
-        return self._batch(lambda job: self.embed_with(job[0], key, job[1]), jobs, return_errors)
+        if covers is None and "cover" in options:
+            covers = [cast(ImageSource, options["cover"])] * len(messages)
+        pictures = [] if covers is None else as_list(covers, "covers")
+        if covers is not None and len(pictures) != len(messages):
+            raise InputError(f"There are {len(messages)} messages and {len(pictures)} covers: give one each.")
+        if messages:
+            self.check_options([*options, "cover"] if pictures else options)
+        open_source = _batch_opener()
+
+        def embed_one(number: int) -> _Carrier:
+            cover = {"cover": open_source(pictures[number])} if pictures else {}
+            return self.embed_with(messages[number], key, options | cover)
+
+        return self._batch(embed_one, [*range(len(messages))], return_errors)
 
     @overload
     def extract_batch(
@@ -224,7 +238,9 @@ class Codec(ABC, Generic[_Carrier]):
         self, carriers: Iterable[ImageSource], key: Key, *, return_errors: bool = False
     ) -> Sequence[bytes | StegoError]:
         """Return each carrier's message, in order. `return_errors` is as for `embed_batch`."""
-        return self._batch(lambda each: self.extract(each, key), as_list(carriers, "carriers"), return_errors)
+        carriers = as_list(carriers, "carriers")
+        open_source = _batch_opener(str_is_text=self.spec.reads == "text")
+        return self._batch(lambda each: self.extract(open_source(each), key), carriers, return_errors)
 
     def _batch(
         self, work: Callable[[_Item], _Result], items: list[_Item], return_errors: bool
@@ -254,6 +270,17 @@ class Codec(ABC, Generic[_Carrier]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, engine={self.engine.name!r})"
+
+
+def _batch_opener(*, str_is_text: bool = False) -> Callable[[ImageSource], Source]:
+    """`Source.of` for threads. They take turns at an open file that a batch names more than once."""
+    locks: dict[int, ForkSafeLock] = {}
+
+    def open_source(given: ImageSource) -> Source:
+        with locks.setdefault(id(given), ForkSafeLock()):
+            return Source.of(given, str_is_text=str_is_text)
+
+    return open_source
 
 
 def as_list(items: Iterable[_Item], name: str) -> list[_Item]:

@@ -62,8 +62,14 @@ class Stego(ABC):
 
         Raises:
             InputError: The file exists or cannot be written, or its format would destroy the message.
+
+        Example:
+            >>> stegokit.embed(b"hi", key, photo, format="png").save("out.tiff")
         """
         write_file(path, self.to_bytes(format or self._format_for(path)), overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.format} by {self.model}>"
 
     def _format_for(self, path: PathName | Writable) -> str | None:
         if isinstance(path, Writable):

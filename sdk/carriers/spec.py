@@ -1,5 +1,6 @@
 """What a carrier declares about itself. The API, the command and the benchmarks read nothing else."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -31,3 +32,9 @@ class CarrierSpec:
     @property
     def is_robust(self) -> bool:
         return "recompression" in self.survives
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    if match := re.fullmatch(r"(\d{1,6})x(\d{1,6})", text.lower()):
+        return int(match[1]), int(match[2])
+    raise ValueError("give the width and height, as in 256x256.")

@@ -4,9 +4,10 @@ from itertools import product
 
 import click
 
-from stegokit import Codec, CoverCodec, LosslessCodec
+from stegokit import Codec, CoverCodec
 from stegokit.bench.report.rows import Row
 from stegokit.bench.speed.suite import SIZE, Benchmark, Case, usual_cases
+from stegokit.carriers.spec import parse_size
 from stegokit.cli import extras, options, reports
 from stegokit.cli.doctor import ENGINES
 from stegokit.crypto.compression import MAX_MESSAGE_BYTES
@@ -35,7 +36,7 @@ _TABLES = (  # title, interface, and fields
 @click.option("--model", "-m", "models", multiple=True, help="An installed name or a bundle.  [default: all]")
 @click.option("--engine", "engines", multiple=True, type=click.Choice(ENGINES), help="[default: all here]")
 @click.option("--precision", type=click.Choice(PRECISIONS), help="fp16 needs a GPU and --no-command.")
-@options.size
+@click.option("--size", type=parse_size, metavar="WxH", help="Size of a picture.")
 @click.option("--bytes", "length", type=click.IntRange(0, MAX_MESSAGE_BYTES), help="Message length.")
 @click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A model's option: coder=greedy."
@@ -45,7 +46,6 @@ _TABLES = (  # title, interface, and fields
 @click.option("--command/--no-command", default=True, help="Also time the command.  [default: yes]")
 @click.option(
     "--baselines/--no-baselines",
-    "--yardsticks/--no-yardsticks",
     default=lambda: all(map(find_spec, ("torch", "transformers"))),
     help="Compare with SteganoGAN and Discop.  [default: with the train extra]",
 )
@@ -80,19 +80,13 @@ def bench(
             is_shipped = type(codec).__module__.startswith("stegokit.")  # a new process knows no others
             for case in chosen or usual_cases(codec):
                 benchmark = Benchmark(case.workload(codec, extra), calls, baselines=baselines)
-                rows += [
-                    *benchmark.through_api(),
-                    *(benchmark.through_command() if command and is_shipped else ()),
-                ]
+                rows += benchmark.through_api()
+                if command and is_shipped:
+                    rows += benchmark.through_command()
             if graphs:
-                from stegokit.bench.speed.graphs import time_beside_published, time_graphs
+                from stegokit.bench.speed.graphs import graph_rows
 
-                labels = {"model": codec.name, "engine": codec.engine.name, "interface": "graph"}
-                rows += [
-                    {**labels, **row} for row in time_graphs(codec.bundle, codec.engine, calls or 20, threads)
-                ]
-                if isinstance(codec, LosslessCodec) and not codec.settings.keyed:
-                    rows.append({**labels, **time_beside_published(codec, calls or 20)})
+                rows += graph_rows(codec, calls or 20)
     if as_json:
         reports.report(rows, as_json)
         return

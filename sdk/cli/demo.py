@@ -30,10 +30,8 @@ _KEY_FILE = "demo.key"
 @options.as_json
 def demo(output: Path | None, force: bool, engine: str, as_json: bool) -> None:
     """Hide a message with each installed model, save it, and get it back."""
-    key, suffixes = (
-        Key.generate(),
-        {suffix_of(each) for kind in codec_classes() for each in kind.spec.formats},
-    )
+    key = Key.generate()
+    suffixes = {suffix_of(each) for kind in codec_classes() for each in kind.spec.formats}
     ours = {_KEY_FILE, *(name + suffix for name in model_names() for suffix in suffixes)}
     with (
         TemporaryDirectory() as scratch,
@@ -53,14 +51,12 @@ def _round_trip(codec: Codec, key: Key, folder: Path) -> Row:
     work.stego.save(path := folder / (codec.name + suffix_of(work.stego.format)))
     if (found := codec.extract(path, key)) != _MESSAGE:
         raise ModelError(f"{codec.name} returned other bytes than were hidden.")
-    cover = work.options.get("cover")
+    cover = cast("ImageSource | None", work.options.get("cover"))
     return {
         "file": path.name,
         "recovered": found.decode(),
         "capacity_bytes": codec.capacity_with(work.options),
-        "psnr_db": None
-        if cover is None
-        else psnr(pixels_of(cast(ImageSource, cover)), pixels_of(work.carrier)),
+        "psnr_db": None if cover is None else psnr(pixels_of(cover), pixels_of(work.carrier)),
         "used_networks": work.stego.diagnostics.used_networks,
         "embed_ms": timeit(work.embed, number=1) * 1000,
         "extract_ms": timeit(lambda: codec.extract(path, key), number=1) * 1000,

@@ -43,9 +43,8 @@ def doctor(models: tuple[str, ...], engines: tuple[str, ...], threads: int | Non
             chosen = tuple(dict.fromkeys(("cpu", *engines))) if engines else ENGINES
             found.cross(model, found.open_all(model, chosen, threads, stack))
     missing = [f"{name}: {found.absent.pop(name)}" for name in engines if name in found.absent]
-    found.working, found.problems = (
-        list(dict.fromkeys(each)) for each in (found.working, found.problems + missing)
-    )
+    found.working = list(dict.fromkeys(found.working))
+    found.problems = list(dict.fromkeys(found.problems + missing))
     if as_json:
         click.echo(json.dumps(asdict(found), indent=2))
     else:

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from stegokit.carriers.glow.settings import parse_size
 from stegokit.runtime.engines import ENGINE_NAMES
 
 
@@ -24,6 +23,3 @@ engine = click.option("--engine", type=click.Choice(ENGINE_NAMES), default="auto
 threads = click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: all]")
 force = click.option("--force", "-f", is_flag=True, help="Overwrite the output if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
-
-
-size = click.option("--size", type=parse_size, metavar="WxH", help="Size of a picture.")

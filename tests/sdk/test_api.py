@@ -69,6 +69,21 @@ def test_every_kind_of_source_reads_alike(stego, key, tmp_path):
     assert stegokit.extract(str(path), key) == b"note"
 
 
+def test_a_model_of_the_other_kind_refuses_every_kind_of_source_alike(stego, key, tmp_path):
+    stego.save(path := tmp_path / f"carrier.{stego.format}")
+    read = stegokit.load("clpstnet").extract if stego.format == "txt" else stegokit.extract_text
+    for source in (stego, path, stego.to_bytes(), io.BytesIO(stego.to_bytes())):
+        with pytest.raises(InputError):
+            read(source, key)
+
+
+def test_a_text_in_the_place_of_a_name_and_a_name_in_the_place_of_a_class_are_explained(key):
+    with pytest.raises(InputError, match="extract_text"):
+        stegokit.extract(stegokit.embed(b"", key, format="txt").text, key)
+    with pytest.raises(InputError, match="codec class"):
+        stegokit.register("my-model")
+
+
 def test_a_pipe_and_files_in_text_mode_are_read(stego, key):
     out, into = os.pipe()
     small = stego if stego.format == "txt" else stegokit.embed(b"note", key, stego.pixels[:32, :32].copy())

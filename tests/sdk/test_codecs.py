@@ -1,12 +1,15 @@
 """What every codec promises."""
 
+import io
 import multiprocessing
 import pickle
 import shutil
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import stegokit
 from stegokit import CapacityError, CoverCodec, InputError, ModelError, NoMessageError
@@ -33,6 +36,25 @@ def test_batches_keep_their_order_and_their_errors(codec, key, other_key, photo,
     assert codec.extract_batch(carriers, key) == [b"one", b"", b"four"]
     (error,) = codec.extract_batch([carriers[0].to_bytes()], other_key, return_errors=True)
     assert isinstance(error, NoMessageError)
+
+
+class SlowFile(io.BytesIO):
+    """Lets another thread in before each read, as a file on disk does."""
+
+    def read(self, size=-1):
+        time.sleep(0.005)
+        return super().read(size)
+
+
+@pytest.mark.parametrize("opened", [SlowFile, lambda data: Image.open(SlowFile(data))], ids=["file", "image"])
+def test_a_batch_may_name_one_open_file_many_times(key, photo, opened):
+    codec, messages = stegokit.load("clpstnet", threads=4), [b"a", b"b", b"c", b"d"]
+    file = codec.embed(b"", stegokit.Key.generate(), photo[:64, :64]).to_bytes()
+    for covers in ({"covers": [opened(file)] * 4}, {"cover": opened(file)}):
+        carriers = codec.embed_batch(messages, key, **covers)
+        assert codec.extract_batch(carriers, key) == messages
+        assert all(abs(each.pixels.astype(int) - photo[:64, :64]).max() <= 2 for each in carriers)
+    assert codec.extract_batch([opened(carriers[0].to_bytes())] * 4, key) == [b"a"] * 4
 
 
 def test_a_batch_that_does_not_add_up_is_refused(codec, key, photo):

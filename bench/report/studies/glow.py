@@ -124,9 +124,7 @@ class GlowStudy(Study, serves=GlowCodec):
         control = [lsb_matching(each, 3, self.rng) for each in ordinary]
         test = CrossValidation(self.detectors(count), ordinary, control, range(count))
         scores = {study.PICTURE_CONTROL: test.control, name: test.run(self._carriers(count, self._side))}
-        rows = [
-            row for method, each in scores.items() for row in study.verdicts(test, each, {"method": method})
-        ]
+        rows = [row for each in scores for row in study.verdicts(test, scores[each], {"method": each})]
         method = (
             f"{study.DETECTION_METHOD} Full carriers are compared with the model's ordinary samples, at "
             f"{self._side}x{self._side}. Either can be told from a photograph."

@@ -146,9 +146,7 @@ class TextStudy(Study, serves=TextCodec):
         )
         test = CrossValidation(self.detectors(count), ordinary, control, range(count))
         scores = {f"control: {weak}": test.control, "race": test.run(race)}
-        rows = [
-            row for method, each in scores.items() for row in study.verdicts(test, each, {"method": method})
-        ]
+        rows = [row for each in scores for row in study.verdicts(test, scores[each], {"method": each})]
         method = (
             f"{study.DETECTION_METHOD} Texts that carry {_DETECTED_BYTES} bytes are compared with ordinary "
             f"samples, all cut to their first {words} words."

@@ -21,9 +21,9 @@ from stegokit.carriers.glow.cells import Slots, to_latents
 from stegokit.carriers.glow.flow import Flow
 from stegokit.carriers.glow.layout import HEADER_SLOTS, HEADER_VIEW, Coordinates, Depths
 from stegokit.carriers.glow.normal import Words
-from stegokit.carriers.glow.settings import GlowSettings, Size, parse_size
+from stegokit.carriers.glow.settings import GlowSettings, Size
 from stegokit.carriers.results import Diagnostics, StegoImage
-from stegokit.carriers.spec import CarrierSpec, Option
+from stegokit.carriers.spec import CarrierSpec, Option, parse_size
 from stegokit.coding import ldpc
 from stegokit.coding.ldpc import Llrs
 from stegokit.crypto.compression import Payload

@@ -1,6 +1,5 @@
 """What export calibrates for a Glow model, and the sizes and capacities that follow from it."""
 
-import re
 from numbers import Integral
 from typing import Annotated
 
@@ -84,12 +83,6 @@ class GlowSettings(Record):
     def _neighbours(self, length: int) -> tuple[int, int]:
         length = min(max(length, self.sides[0]), self.sides[-1])
         return length - length % self.side_step, length + -length % self.side_step
-
-
-def parse_size(text: str) -> Size:
-    if match := re.fullmatch(r"(\d{1,6})x(\d{1,6})", text.lower()):
-        return int(match[1]), int(match[2])
-    raise ValueError("give the width and height, as in 256x256.")
 
 
 def possible_sides(side_step: int) -> range:

@@ -37,6 +37,8 @@ class CausalSettings(WriterSettings):
 
 
 class CausalCodec(TextCodec):
+    """Writes connected prose with a language model from `stegokit export --from-hub`."""
+
     spec = text_spec("causal", Option("prompt", "How a causal model's text begins."))
 
     def embed(

@@ -133,4 +133,9 @@ class TextCodec(Codec[StegoText]):
         return read_text(source.text, key, self._greedy_vocabulary)
 
     def _search(self, source: Source, key: Key) -> bytes:
-        return search_text(source.text, key, self._greedy_vocabulary)
+        try:
+            return search_text(source.text, key, self._greedy_vocabulary)
+        except NoMessageError:
+            if source.is_text or "\0" not in source.text:
+                raise
+        raise InputError(f"{source.name} is not text: give a picture to stegokit.extract.")

@@ -19,7 +19,6 @@ from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE, Vocabul
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
 
-CODERS = ("race", "greedy")
 _MAX_LIKE_LENGTH = 10_000  # characters
 _FUNCTION_WORDS = 100  # the commonest words, which may repeat freely
 _REPETITION_PENALTY = 5  # subtracted from a logit
@@ -32,8 +31,10 @@ class VaeSettings(WriterSettings):
 
 
 class VaeCodec(TextCodec):
+    """Writes short, unconnected sentences, as `text-vae` does."""
+
     spec = text_spec("text", Option("like", "A sentence for text-vae to resemble."))
-    coders = CODERS
+    coders = ("race", "greedy")
 
     def embed(
         self,
@@ -45,7 +46,7 @@ class VaeCodec(TextCodec):
         min_p: float | None = None,
         compress: bool = True,
     ) -> StegoText:
-        """As `TextCodec.embed`. The sentences lean towards the subject of the sentence `like`."""
+        """As `TextCodec.embed`. The sentences are steered towards the subject of the sentence `like`."""
         return self.embed_from(lambda: self.sampler(like=like, min_p=min_p), message, key, coder, compress)
 
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:

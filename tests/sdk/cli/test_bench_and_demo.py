@@ -42,7 +42,7 @@ def test_bench_passes_a_models_own_options(run):
 
 
 def test_bench_times_the_command(run):
-    rows = json.loads(run("bench -m clpstnet --size 64x64 --calls 1 --engine cpu --no-yardsticks --json")[1])
+    rows = json.loads(run("bench -m clpstnet --size 64x64 --calls 1 --engine cpu --no-baselines --json")[1])
     assert [row["interface"] for row in rows] == ["api", "api", "command", "command"]
     assert all(row["over_imports"] > 0 for row in rows[2:])
     if sys.platform == "linux":
