@@ -23,6 +23,7 @@ from stegokit.media.jpeg.coefficients import MAX_AC, Coefficients, Jpeg
 from stegokit.media.jpeg.compression import decode_blocks
 from stegokit.media.jpeg.segments import JpegError
 from stegokit.media.jpeg.uniward import uniward_costs
+from stegokit.media.limits import own_pixel_limit
 from stegokit.media.pictures import Picture, Pixels
 from stegokit.media.source import Source
 from stegokit.media.viewing import turned
@@ -68,7 +69,7 @@ class _Blocks:
         self._rows, self._columns = np.divmod(
             np.asarray(turned(numbers, upright.orientation)).ravel(), width // 8
         )
-        with Image.open(io.BytesIO(jpeg.structure.data), formats=["JPEG"]) as image:
+        with own_pixel_limit(), Image.open(io.BytesIO(jpeg.structure.data), formats=["JPEG"]) as image:
             image.draft("YCbCr", image.size)
             self._chroma = [whole_blocks(np.asarray(band)) for band in image.split()[1:]]
         stored = (upright.as_stored() or upright).colour

@@ -10,6 +10,7 @@ from stegokit.arrays import Floats, Integers
 from stegokit.media.jpeg.coefficients import Coefficients, Jpeg, Plane
 from stegokit.media.jpeg.dct import ZIGZAG, to_blocks
 from stegokit.media.jpeg.structure import Structure
+from stegokit.media.limits import own_pixel_limit
 from stegokit.media.pictures import Picture, Pixels
 
 # JFIF's Y, Cb and Cr, from red, green and blue.
@@ -56,7 +57,7 @@ def decode_blocks(blocks: Coefficients, steps: Integers) -> Pixels:
 def compress_like(picture: Picture, original: bytes) -> bytes:
     """The picture as a JPEG with the tables and sampling of `original`, and stored the same way up."""
     file = io.BytesIO()
-    with Image.open(io.BytesIO(original), formats=["JPEG"]) as model:
+    with own_pixel_limit(), Image.open(io.BytesIO(original), formats=["JPEG"]) as model:
         image = (picture.as_stored() or picture).to_image().convert(model.mode)
         assert isinstance(model, JpegImagePlugin.JpegImageFile)
         image.save(file, "JPEG", qtables=model.quantization, subsampling=JpegImagePlugin.get_sampling(model))

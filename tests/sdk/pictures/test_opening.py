@@ -1,4 +1,5 @@
 import io
+import runpy
 import struct
 import threading
 import tracemalloc
@@ -138,3 +139,19 @@ def test_a_lower_limit_of_the_programs_own_is_obeyed(saved, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     with pytest.raises(InputError, match="MAX_IMAGE_PIXELS"):
         read_picture(file)
+
+
+def test_no_step_of_an_embed_is_held_to_pillows_limit(saved, photo, key, monkeypatch):
+    cover = stegokit.embed(b"old", key, saved(Image.fromarray(photo), "JPEG")).to_bytes()
+
+    def refuse(size, **options):
+        if size == photo.shape[1::-1]:
+            raise Image.DecompressionBombError
+
+    monkeypatch.setattr(limits, "_pillows_check", refuse)  # as if the cover had 200 million pixels
+    assert stegokit.extract(stegokit.embed(b"new", key, cover, format="png").to_bytes(), key) == b"new"
+
+
+def test_a_pillow_without_the_private_size_check_can_be_imported(monkeypatch):
+    monkeypatch.delattr(Image, "_decompression_bomb_check")
+    assert runpy.run_path(limits.__file__)["MAX_PIXELS"] == limits.MAX_PIXELS
