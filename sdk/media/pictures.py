@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import IO, BinaryIO
 
 import numpy as np
@@ -27,6 +28,8 @@ from stegokit.media.viewing import in_8_bits, orientation_in, turned, turned_bac
 from stegokit.runtime.forking import ForkSafeLock
 
 _UNNAMED = "The picture"
+_MAX_APPENDED_BYTES = 2**27  # a phone's motion photo is a JPEG with a short video after it
+_MAX_JPEG_BYTES_A_PIXEL = 8  # CMYK noise at quality 100 takes less
 _CALLERS_IMAGES = ForkSafeLock()  # a PIL image has one file position, which threads cannot share
 
 
@@ -101,6 +104,18 @@ def read_reduced(jpeg: bytes, side: int, name: PathName = _UNNAMED) -> Picture:
         check_size(*image.size)
         image.draft(None, (side, side))
         return _from_image(image, file)
+
+
+def refuse_motion_jpeg(path: Path) -> None:
+    """Such a video starts as a JPEG of its first frame, so only its length gives it away."""
+    with _reading(path), path.open("rb") as file:
+        if (excess := path.stat().st_size - _MAX_APPENDED_BYTES) > 0:
+            with open_image(file, path) as image:
+                if excess > _MAX_JPEG_BYTES_A_PIXEL * image.width * image.height:
+                    raise InputError(
+                        f"{path} is far longer than its picture, like a Motion JPEG video: "
+                        "save one frame as a still."
+                    )
 
 
 def unread_jpeg(image: Image.Image) -> bytes | None:

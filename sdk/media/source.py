@@ -13,7 +13,15 @@ from PIL import Image
 from stegokit.errors import InputError
 from stegokit.media.files import PathName, Readable, as_path, read_file, read_start
 from stegokit.media.formats import Format
-from stegokit.media.pictures import MAX_FILE_BYTES, Picture, Pixels, read_picture, read_reduced, unread_jpeg
+from stegokit.media.pictures import (
+    MAX_FILE_BYTES,
+    Picture,
+    Pixels,
+    read_picture,
+    read_reduced,
+    refuse_motion_jpeg,
+    unread_jpeg,
+)
 from stegokit.media.text import decode_text
 
 MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
@@ -51,6 +59,8 @@ class Source:
         self._head = read_start(content, _HEAD_BYTES) if isinstance(content, Path) else self._data or b""
         self._head = self._head[:_HEAD_BYTES]
         self._refuse_reencoded()
+        if self.is_jpeg and isinstance(content, Path):
+            refuse_motion_jpeg(content)
 
     @classmethod
     def of(cls, given: ImageSource, *, str_is_text: bool = False) -> "Source":

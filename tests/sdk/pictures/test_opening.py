@@ -103,6 +103,16 @@ def test_a_video_is_refused_without_being_read(tmp_path, clpstnet, key, brand):
         tracemalloc.stop()
 
 
+def test_a_motion_jpeg_is_refused_and_a_motion_photo_is_not(tmp_path, saved, photo, key):
+    for name, length in (("film", 900_000_000), ("photo", 3_000_000)):
+        with (tmp_path / name).open("wb") as file:
+            file.write(saved(Image.fromarray(photo[:128, :128]), "JPEG"))
+            file.truncate(length)
+    with pytest.raises(InputError, match="Motion JPEG"):
+        stegokit.extract(tmp_path / "film", key)
+    assert stegokit.capacity(covers=tmp_path) == stegokit.capacity(covers=[tmp_path / "photo"])
+
+
 def test_200_megapixels_open_and_more_is_refused_from_the_header(saved):
     jpeg = saved(Image.new("L", (8, 8)), "JPEG")
     with warnings.catch_warnings(), limits.own_pixel_limit():
