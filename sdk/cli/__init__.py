@@ -1,8 +1,10 @@
 """The `stegokit` command. Exit status: 0 done, 1 no message found, 2 anything else."""
 
 import gc
+import io
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -75,12 +77,17 @@ def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
 @click.version_option(__version__)
 def _stegokit() -> None:
     """Hide a message in a photograph, a generated image or generated text."""
-    click.get_current_context().with_resource(engine_notices())
+    context = click.get_current_context()
+    context.with_resource(engine_notices())
+    context.with_resource(warnings.catch_warnings())
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about faulty tags, which are skipped as by a viewer
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         gc.freeze()  # the imports last as long as the process: spare the collector from visiting them
+    if sys.stderr is None:  # closed: `print` would send errors to standard output, among the data
+        sys.stderr = io.StringIO()
     try:
         return int(_stegokit.main(arguments, "stegokit", standalone_mode=False) or 0)
     except click.ClickException as error:

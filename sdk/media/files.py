@@ -95,7 +95,7 @@ def _exists(path: PathName) -> InputError:
 
 
 def refuse_folder_name(path: PathName) -> None:
-    if os.fspath(path).endswith(("/", os.sep)) or os.path.isdir(path):
+    if os.path.split(path)[1] in ("", ".", "..") or os.path.isdir(path):
         raise InputError(f"{path} names a folder, and the output is one file: add the file's name.")
 
 

@@ -30,7 +30,11 @@ _HEAD_BYTES = 1024
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LOSSLESS_SIGNATURES: dict[bytes, Format] = {b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
 _NETPBM_OR_WEBP = re.compile(rb"P[1-6]\s+(#|\d+\s+\d)|RIFF.{4}WEBPVP8", re.DOTALL)
-_PICTURE_IN_UTF8 = re.compile(rb"[\x80-\xff]{2,6}PNG\r?\n|[\x20-\xff]{8,16}\0.{1,3}(JFIF|Exif)\0", re.DOTALL)
+# A signature whose bytes above 127 were widened or became question marks, or a byte-order mark on binary.
+_PICTURE_AS_TEXT = re.compile(
+    rb"(\?|[\x80-\xff]{2,6})PNG\r?\n|(\?{4}|[\x20-\xff]{8,16})\0.{1,3}(JFIF|Exif)\0|\xef\xbb\xbf.*\0",
+    re.DOTALL,
+)
 
 _Value = TypeVar("_Value")
 
@@ -172,8 +176,8 @@ class Source:
 
     def _refuse_reencoded(self) -> None:
         in_utf16 = self._head.startswith(_UTF16_MARKS) and "\0" in self._head.decode("utf-16", "replace")
-        if in_utf16 or _PICTURE_IN_UTF8.match(self._head):
+        if in_utf16 or _PICTURE_AS_TEXT.match(self._head):
             raise InputError(
-                f"{self.name} is a picture that was re-encoded as {'UTF-16' if in_utf16 else 'UTF-8'} text, "
-                "as PowerShell's > does. That destroys it: embed again, and name the file with -o."
+                f"{self.name} is a picture that was re-encoded as {'UTF-16 text' if in_utf16 else 'text'}, "
+                "as PowerShell's > and | do. That destroys it: name the files, with -o for the output."
             )

@@ -171,11 +171,16 @@ def test_a_message_that_does_not_fit_names_a_format_that_holds_it(key, cover, rn
     assert refusal.value.capacity == stegokit.capacity(cover, robust=True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-8"])
-@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+@pytest.mark.parametrize(
+    ("format", "encoding"),
+    [
+        *((format, encoding) for format in ("PNG", "JPEG") for encoding in ("utf-16", "utf-8", "ascii")),
+        *((format, encoding) for format in ("WEBP", "TIFF") for encoding in ("utf-16", "utf-8-sig")),
+    ],
+)
 def test_a_picture_that_a_shell_re_encoded_says_so(key, cover, format, encoding):
     with pytest.raises(InputError, match="PowerShell"):
-        stegokit.extract(saved(cover, format).decode("cp437").encode(encoding), key)
+        stegokit.extract(saved(cover, format).decode("cp437").encode(encoding, "replace"), key)
 
 
 def test_load_checks_the_kind_of_a_bundle():

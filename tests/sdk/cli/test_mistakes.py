@@ -42,6 +42,7 @@ def test_no_option_of_any_command_drops_a_value(run):
         "extract -k my.key out.png -o found/",
         "embed -k my.key -c out.png -i secret.bin -o found/",
         "keygen -o found/",
+        "keygen -o found/.",
     ],
 )
 def test_a_folders_name_never_becomes_a_file(run, line):
@@ -169,3 +170,15 @@ def test_a_loop_of_links_gives_no_traceback(run, line):
     Path("loop").symlink_to("loop")
     status, _, err = run(line)
     assert (status, "Traceback" in err) == (2, False)
+
+
+def test_closed_standard_error_stops_no_folder_and_spoils_no_output(run, covers, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert run("embed -k my.key -c covers -i secret.bin -o out")[0] == 0
+    monkeypatch.setattr(sys, "stderr", None)
+    assert run("extract -k my.key missing.png")[:2] == (2, b"")
+
+
+def test_a_damaged_picture_gives_one_message_and_no_python_warning(run, recwarn):
+    status, _, err = run("extract -k my.key", b"II*\0\xff\xff\0\0")
+    assert (status, err.count("\n"), list(recwarn)) == (2, 1, [])
