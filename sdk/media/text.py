@@ -1,20 +1,17 @@
 """Text files, as users save them."""
 
-import codecs
 from json import detect_encoding
 
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("stegokit-cp1252", _as_cp1252)
+# "surrogateescape" keeps an invalid byte as a code point of its own, from U+DC80 to U+DCFF.
+_ESCAPED_TO_CP1252 = dict(enumerate(bytes(range(128, 256)).decode("cp1252", "replace"), 0xDC80))
 
 
 def decode_text(data: bytes) -> str:
     """Read UTF-8 or UTF-16. An invalid byte is read as code page 1252, and affects no other character."""
-    return data.decode(detect_encoding(data), "stegokit-cp1252")
+    encoding = detect_encoding(data)
+    if not encoding.startswith("utf-8"):
+        return data.decode(encoding, "replace")
+    return data.decode(encoding, "surrogateescape").translate(_ESCAPED_TO_CP1252)
 
 
 def check_one_encoding(data: bytes) -> None:
