@@ -16,6 +16,7 @@ from torch import Tensor
 
 from stegokit.errors import InputError
 from stegokit.media.pictures import Pixels, read_picture
+from stegokit.train.folders import files_under
 
 _VALIDATION_FOLDERS = {"val", "valid", "validation"}
 _HELD_OUT_SHARE = 0.04
@@ -96,7 +97,7 @@ def scan_images(
 
 def _files(source: Path) -> Iterator[tuple[PurePosixPath, Path | zipfile.Path]]:
     if source.is_dir():
-        for path in sorted(_walk(source, frozenset())):
+        for path in files_under(source):
             yield PurePosixPath(path.relative_to(source).as_posix()), path
     elif zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
@@ -104,13 +105,6 @@ def _files(source: Path) -> Iterator[tuple[PurePosixPath, Path | zipfile.Path]]:
                 yield PurePosixPath(name), zipfile.Path(archive, name)
     else:
         raise InputError(f"{source} is neither a folder nor a zip file.")
-
-
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Follows links to folders, as `rglob` does not, unless they lead in a circle."""
-    if folder.resolve() not in above:
-        for path in folder.iterdir():
-            yield from _walk(path, above | {folder.resolve()}) if path.is_dir() else [path]
 
 
 def random_crops(pictures: Sequence[Pixels], count: int, side: int, rng: np.random.Generator) -> Tensor:

@@ -1,4 +1,5 @@
 import gzip
+from pathlib import Path
 
 import pytest
 
@@ -32,10 +33,10 @@ def test_clean(raw, cleaned):
         ("a.txt.gz", gzip.compress("\n".join(LINES).encode())),
         ("a.txt", "It's a cafe\u0301, isn't it?\nYes.".encode()),
         ("a.csv", CSV.encode()),
-        ("a.csv", f"sep=,\nSurvey of 2024\n\n{CSV}".encode()),
+        ("a.csv", "id\ttext\t\r\n1\tIt's a café, isn't it?\t\r\n2\tYes.\t\r\n".encode("utf-16")),
         ("a.csv", "text;id\r\nIt's a café, isn't it?;1\r\nYes.;2\r\n".encode("cp1252")),
-        ("a.csv", f"Review,\n{CSV}".encode()),
-        ("a.csv", "\n".join(["text", *LINES]).encode()),
+        ("a.csv", f'text\n"{LINES[0]}"\nYes.'.encode()),
+        ("a.tsv", "\n".join(["text", *LINES]).encode()),
         ("a.csv.gz", gzip.compress(CSV.replace("\n", "\r\n").encode("utf-8-sig"))),
         ("a.jsonl", b'{"id": 1, "review": "It\'s a caf\\u00e9, isn\'t it?"}\r\n\n"Yes."\n'),
     ],
@@ -55,6 +56,9 @@ def test_every_format_gives_the_same_lines(tmp_path, name, data):
         ("a.jsonl", b'"Yes."\n\n{', "a.jsonl: line 3"),
         ("a.csv", b'id,text\n1,Yes.\n2,"No.\n3,Maybe.', "after line 2 has a stray quote"),
         ("a.csv", b"id,text\n1,Yes.\n2,Well, no.", "line 3 has more cells"),
+        ("a.csv", f"sep=,\n{CSV}".encode(), "remove any title"),
+        ("a.csv", f"Review,\n{CSV}".encode(), "remove any title"),
+        ("a.csv", f"Review\n{CSV}".encode(), "remove any title"),
         ("a.csv", b"Survey; 2024\nid,text\n1,Yes.", "remove any title"),
         ("a.txt", "Café.\n".encode() + b"It\x92s.\n" + "Zoë.".encode(), "mixed: line 2 has the byte 0x92"),
         ("a.txt", b"\xff.\n" + "Zoë.".encode(), "mixed: line 1"),
@@ -73,6 +77,29 @@ def test_bad_files_are_named(tmp_path, name, data, advice):
 def test_no_cell_of_a_tsv_spoils_the_others(tmp_path, first):
     (tmp_path / "a.tsv").write_text(f"id\ttext\n1\t{first}\n2\tFine.\n")
     assert read_lines(tmp_path) == [first, "Fine."]
+
+
+def test_no_file_of_a_folder_is_dropped_silently(tmp_path, monkeypatch):
+    (data := tmp_path / "data").mkdir()
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/b.txt").write_text("Linked.")
+    (data / "a.txt").write_text("Yes.")
+    (data / "._a.txt").write_bytes(b"\0\5\x16\7\0\2\0\0Mac OS X")
+    (data / "link").symlink_to(tmp_path / "more")
+    assert read_lines(data) == ["Yes.", "Linked."]
+
+    (data / "c.txt").symlink_to("missing")
+    with pytest.raises(InputError, match=r"c\.txt"):
+        read_lines(data)
+
+    def iterdir(path, real=Path.iterdir):  # permissions do not stop the root user
+        if path.name == "link":
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    monkeypatch.setattr(Path, "iterdir", iterdir)
+    with pytest.raises(InputError, match="link: Permission denied"):
+        read_lines(data)
 
 
 def test_a_column_can_be_named(tmp_path):

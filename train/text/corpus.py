@@ -14,12 +14,11 @@ from pathlib import Path
 from stegokit.carriers.text.units import ascii_punctuation
 from stegokit.errors import InputError
 from stegokit.media.text import check_one_encoding, decode_text
+from stegokit.train.folders import files_under
 
 _FORMATS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _TEXT_FIELDS = ("text", "sentence", "content", "body", "review", "tweet", "comment", "article", "headline")
-_DELIMITERS = "\t,;"  # much of Europe uses semicolons
-_TITLE_LINES = 10  # that may stand above a table's header
-_SNIFFED_LENGTH = 2000
+_DELIMITERS = ",;\t"  # of a CSV file: much of Europe uses semicolons
 _HELD_OUT_ONE_IN = 100
 _TEST_SPLIT = re.compile(r"(?<![a-z])test(?![a-z])", re.IGNORECASE)
 _NOISE = re.compile(
@@ -46,8 +45,8 @@ def read_lines(source: Path, column: str | None = None) -> list[str]:
     if source.is_dir():
         files = [
             path
-            for path in sorted(source.rglob("*"))
-            if path.is_file() and holds_text(path) and not is_test_split(path.relative_to(source))
+            for path in files_under(source)
+            if holds_text(path) and not is_test_split(path.relative_to(source))
         ]
     cleaned = (clean(text) for path in files for text in _read_file(path, column))
     lines = [line for line in dict.fromkeys(cleaned) if any(map(str.isalpha, line))]
@@ -57,7 +56,7 @@ def read_lines(source: Path, column: str | None = None) -> list[str]:
 
 
 def holds_text(path: Path) -> bool:
-    return _format(path) in _FORMATS
+    return _format(path) in _FORMATS and not path.name.startswith("._")  # macOS keeps attributes in those
 
 
 def is_test_split(name: Path) -> bool:
@@ -84,7 +83,7 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         check_one_encoding(data)
         text = decode_text(data)
         if _format(path) in (".csv", ".tsv"):
-            yield from (_text_field(row, column) for row in _table(text, column))
+            yield from (_text_field(row, column) for row in _table(text, _format(path) == ".tsv"))
         elif _format(path) in (".jsonl", ".ndjson"):
             yield from _json_lines(text, column)
         else:
@@ -93,46 +92,27 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
-def _table(text: str, column: str | None) -> Iterator[dict[str, str]]:
+def _table(text: str, is_tsv: bool) -> Iterator[dict[str, str]]:
+    """The first line is the header."""
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines = io.StringIO(text, newline="").readlines()
-    top = _header_index(lines[:_TITLE_LINES], column)
-    delimiter = _delimiter(lines[top] if lines else "")
+    lines = io.StringIO(text, newline="").readlines() or [""]
+    delimiter = "\t" if is_tsv else max(_DELIMITERS, key=lines[0].count)
+    lines[0] = lines[0].rstrip(f"\r\n{delimiter}") + "\n"  # a spreadsheet pads a title with empty cells
     # Strictly, or a quote that is never closed would swallow the rows below.
-    reader = csv.DictReader(lines[top:], delimiter=delimiter, strict=True)
+    reader = csv.DictReader(lines, delimiter=delimiter, strict=True)
     try:
         rows = [(row, reader.line_num) for row in reader]
     except csv.Error as error:
         if delimiter != "\t":
-            raise ValueError(f"the row after line {top + reader.line_num} has a stray quote.") from error
-        reader = csv.DictReader(lines[top:], delimiter="\t", quoting=csv.QUOTE_NONE)  # as many programs write
+            raise ValueError(f"the row after line {reader.line_num} has a stray quote.") from error
+        reader = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)  # as many programs write
         rows = [(row, reader.line_num) for row in reader]
     for row, line in rows:
         if any(row.get(None, ())):
-            raise ValueError(f"line {top + line} has more cells than the header: put its text in quotes.")
+            raise ValueError(
+                f"line {line} has more cells than the header: quote its text, or remove any title above."
+            )
         yield row
-
-
-def _delimiter(line: str) -> str:
-    """A single column counts as tab-separated, so that its text keeps its commas."""
-    try:
-        return csv.Sniffer().sniff(line[:_SNIFFED_LENGTH], _DELIMITERS).delimiter
-    except csv.Error:
-        return "\t"
-
-
-def _header_index(lines: list[str], column: str | None) -> int:
-    """The first row of several cells if it names the text's column, or else a row of that name alone."""
-    alone = []
-    for index, line in enumerate(lines):
-        names = {cell.strip().lower() for cell in next(csv.reader([line], delimiter=_delimiter(line)))} - {""}
-        if names.intersection(_wanted(column)):
-            if len(names) > 1:
-                return index
-            alone.append(index)
-        elif len(names) > 1:
-            break
-    return alone[0] if alone else 0
 
 
 def _json_lines(text: str, column: str | None) -> Iterator[str]:

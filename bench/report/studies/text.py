@@ -27,6 +27,7 @@ from stegokit.bench.steganalysis.words import WordClassifier
 from stegokit.bench.workload import TEXT_BYTES, EmbedOptions, Workload
 from stegokit.carriers.text.kv_cache import KvCache
 from stegokit.train.checkpoints import Checkpoint
+from stegokit.train.folders import files_under
 from stegokit.train.images import Skipped
 from stegokit.train.text.corpus import SENTENCE_BREAK, holds_text, is_test_split, read_lines
 from stegokit.train.text.task import TextTask
@@ -55,8 +56,9 @@ class TextStudy(Study, serves=TextCodec):
     def load(self, data: Path) -> int:
         """A folder that has test splits is judged on those alone."""
         self.lines: dict[str, list[str]] = {}
-        files = {path.relative_to(data): path for path in sorted(data.rglob("*")) if path.is_file()}
-        files = files if data.is_dir() else {Path(data.name): data}
+        files = {Path(data.name): data}
+        if data.is_dir():
+            files = {path.relative_to(data): path for path in files_under(data)}
         for name in [name for name in files if is_test_split(name)] or files:
             try:
                 if not holds_text(name):
