@@ -36,7 +36,7 @@ def test_clean(raw, cleaned):
         ("a.csv", "id\ttext\t\r\n1\tIt's a café, isn't it?\t\r\n2\tYes.\t\r\n".encode("utf-16")),
         ("a.csv", "text;id\r\nIt's a café, isn't it?;1\r\nYes.;2\r\n".encode("cp1252")),
         ("a.csv", f'text\n"{LINES[0]}"\nYes.'.encode()),
-        ("a.tsv", "\n".join(["text", *LINES]).encode()),
+        ("a.csv", "\n".join(["", "text", *LINES]).encode()),
         ("a.csv.gz", gzip.compress(CSV.replace("\n", "\r\n").encode("utf-8-sig"))),
         ("a.jsonl", b'{"id": 1, "review": "It\'s a caf\\u00e9, isn\'t it?"}\r\n\n"Yes."\n'),
     ],

@@ -18,7 +18,7 @@ from stegokit.train.folders import files_under
 
 _FORMATS = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 _TEXT_FIELDS = ("text", "sentence", "content", "body", "review", "tweet", "comment", "article", "headline")
-_DELIMITERS = ",;\t"  # of a CSV file: much of Europe uses semicolons
+_DELIMITERS = "\t,;"  # much of Europe uses semicolons
 _HELD_OUT_ONE_IN = 100
 _TEST_SPLIT = re.compile(r"(?<![a-z])test(?![a-z])", re.IGNORECASE)
 _NOISE = re.compile(
@@ -83,7 +83,7 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         check_one_encoding(data)
         text = decode_text(data)
         if _format(path) in (".csv", ".tsv"):
-            yield from (_text_field(row, column) for row in _table(text, _format(path) == ".tsv"))
+            yield from (_text_field(row, column) for row in _table(text))
         elif _format(path) in (".jsonl", ".ndjson"):
             yield from _json_lines(text, column)
         else:
@@ -92,12 +92,15 @@ def _read_file(path: Path, column: str | None) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
-def _table(text: str, is_tsv: bool) -> Iterator[dict[str, str]]:
-    """The first line is the header."""
+def _table(text: str) -> Iterator[dict[str, str]]:
+    """The first line is the header. A single column counts as tab-separated, so its text keeps its commas."""
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines = io.StringIO(text, newline="").readlines() or [""]
-    delimiter = "\t" if is_tsv else max(_DELIMITERS, key=lines[0].count)
-    lines[0] = lines[0].rstrip(f"\r\n{delimiter}") + "\n"  # a spreadsheet pads a title with empty cells
+    header, *lines = io.StringIO(text.lstrip("\r\n"), newline="").readlines() or [""]
+    delimiter = max(_DELIMITERS, key=header.count)
+    second = re.split(f"[{_DELIMITERS}]", "".join(lines[:1]).strip().lower())
+    if delimiter not in header and len(second) > 1 and not set(second).isdisjoint(_TEXT_FIELDS):
+        raise ValueError("its second line looks like the header: remove any title above.")
+    lines.insert(0, header.rstrip(f"\r\n{delimiter}") + "\n")  # a spreadsheet pads a title with empty cells
     # Strictly, or a quote that is never closed would swallow the rows below.
     reader = csv.DictReader(lines, delimiter=delimiter, strict=True)
     try:
