@@ -29,10 +29,12 @@ MAX_TEXT_LENGTH = 2**23  # characters, or the bytes of a file
 _HEAD_BYTES = 1024
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LOSSLESS_SIGNATURES: dict[bytes, Format] = {b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
-_NETPBM_OR_WEBP = re.compile(rb"P[1-6]\s+(#|\d+\s+\d)|RIFF.{4}WEBPVP8", re.DOTALL)
-# A signature whose bytes above 127 were widened or became question marks, or a byte-order mark on binary.
+# An early zero byte, or the signature of a format that may have none. A later one may be added UTF-16.
+_BINARY = re.compile(rb".{0,63}\0|\xff\xd8\xff|GIF8[79]a|P[1-6]\s+(#|\d+\s+\d)|RIFF.{4}WEBPVP8", re.DOTALL)
+# A signature whose bytes above 127 were widened or became question marks, or that follows a byte-order mark.
 _PICTURE_AS_TEXT = re.compile(
-    rb"(\?|[\x80-\xff]{2,6})PNG\r?\n|(\?{4}|[\x20-\xff]{8,16})\0.{1,3}(JFIF|Exif)\0|\xef\xbb\xbf.*\0",
+    rb"(\?|[\x80-\xff]{2,6})PNG\r?\n|(\?{4}|[\x20-\xff]{8,16})\0.{1,3}(JFIF|Exif)\0"
+    rb"|\xef\xbb\xbf(RIFF.{4,16}WEBP|II\*\0|MM\0\*)",
     re.DOTALL,
 )
 
@@ -91,10 +93,9 @@ class Source:
 
     @property
     def is_text(self) -> bool:
-        """Text has no zero byte, except in UTF-16. Pictures have one early, but for Netpbm and large WebP."""
         if isinstance(self._content, str) or self._head.startswith(_UTF16_MARKS):
             return True
-        return bool(self._head) and b"\0" not in self._head and not _NETPBM_OR_WEBP.match(self._head)
+        return bool(self._head) and not _BINARY.match(self._head)
 
     @property
     def is_jpeg(self) -> bool:

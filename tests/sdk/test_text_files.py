@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+import stegokit
 from stegokit.media.text import decode_text
 
 
@@ -27,3 +28,15 @@ def test_invalid_bytes_do_not_each_cost_a_python_call():
         sys.setprofile(None)
     assert text == "\u00e9" * 10_000
     assert len(events) < 100
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_text_with_utf_16_appended_is_still_read(key, encoding):
+    text = stegokit.embed(b"hi", key, format="txt").text
+    file = f"{text}\n".encode(encoding) + "Regards, Ann".encode("utf-16-le")  # as PowerShell's >> adds it
+    assert stegokit.extract(file, key) == b"hi"
+
+
+def test_a_jpeg_that_opens_with_a_long_comment_is_not_text(key, photo):
+    jpeg = stegokit.embed(b"hi", key, photo[:128, :128], format="jpeg").to_bytes()
+    assert stegokit.extract(jpeg[:2] + b"\xff\xfe\x08\x02" + b"a" * 2048 + jpeg[2:], key) == b"hi"
