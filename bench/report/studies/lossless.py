@@ -54,7 +54,8 @@ class LosslessStudy(CoverStudy, serves=LosslessCodec):
 
     @measurement("paper")
     def bit_plane_detection(self) -> Sections:
-        covers, sources, _ = zip(*self._tiles(), strict=True)
+        tiles, sources, _ = zip(*self.tiles(), strict=True)
+        covers = list(map(self.cover, tiles))
         stegos, (name, method, rate) = self._one_pass(covers)[0], self.control
         control = [pixels_of(method(cover, rate, self.rng)) for cover in covers]
         test = CrossValidation(self.detectors(len(covers)), list(map(pixels_of, covers)), control, sources)

@@ -25,6 +25,7 @@ from stegokit.media.source import ImageSource, Source
 _MOST_BITS_A_NONZERO = 2  # bpnzAC
 _OVERHEAD_BITS = HEADER_BITS + 8 * TAG_BYTES
 _CAUTION_FILL = 0.2  # 0.4 bpnzAC
+_CROWDED = "A carrier this full is likely to be detected: a larger cover hides the message better."
 _ATTEMPTS = 4
 
 
@@ -56,8 +57,7 @@ class JpegCodec(CoverCodec):
                 continue
             pool.add(steps)
             file, fill = cover.to_bytes(), len(payload.data) / max(1, room)
-            crowded = "This full, it is likely to be detected: a larger cover hides it better."
-            caution = f"{cover.caution} {crowded if fill > _CAUTION_FILL else ''}".strip()
+            caution = f"{cover.caution} {_CROWDED if fill > _CAUTION_FILL else ''}".strip()
             diagnostics = Diagnostics(attempt, cover.pixels is None, fill, caution, raw_accuracy=1.0)
             with suppress(NoMessageError):
                 if read_message(file, request.key, cover.jpeg) == request.message:

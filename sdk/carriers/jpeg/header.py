@@ -3,8 +3,6 @@
 Both sides judge blocks by their DC coefficients, which the sender never changes.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from stegokit.arrays import Bits, Integers
@@ -18,7 +16,7 @@ CARRIER = "clpstnet-jpeg"
 CODE = TernaryCode(512, HEADER_BITS)
 LEAST_BLOCKS = 16
 
-_FIRST_LOOK = 2048  # blocks, and four times as many each time that too few of them are busy
+_LEAST_TOP = 2048  # blocks
 _BUSY_BLOCKS = 512
 _BUSY_DIFFERENCE = 24  # in DC, which is 8 times a block's mean level
 _MODES = 9
@@ -29,19 +27,22 @@ def header_modes(blocks: int) -> int:
     return min(63, max(_MODES, -(-2 * CODE.length // blocks)))
 
 
-class HeaderPool:
-    """Coefficients of the first component. `top(rows)` gives that plane, read down to so many rows."""
+def header_blocks(plane: Plane, rows_read: int | None = None) -> Integers | None:
+    """The busiest blocks of the first component's top. None if the rows read so far do not settle that."""
+    down, across = plane.shape
+    busyness = _busyness(plane, down if rows_read is None else rows_read)
+    busy_so_far = np.cumsum((busyness >= _BUSY_DIFFERENCE).sum(1))
+    rows = min(down, max(-(-_LEAST_TOP // across), int(np.searchsorted(busy_so_far, _BUSY_BLOCKS)) + 1))
+    return (
+        np.argsort(-busyness[:rows].ravel(), kind="stable")[:_BUSY_BLOCKS] if rows <= len(busyness) else None
+    )
 
-    def __init__(self, key: Key, shape: tuple[int, int], top: Callable[[int], Plane]) -> None:
-        down, across = shape
-        rows = min(down, max(2, -(-_FIRST_LOOK // across)))
-        while True:
-            self._plane = top(rows)
-            busyness = _busyness(self._plane, rows)
-            if rows == down or np.count_nonzero(busyness >= _BUSY_DIFFERENCE) >= _BUSY_BLOCKS:
-                break
-            rows = min(down, 4 * rows)
-        busiest = np.argsort(-busyness, kind="stable")[:_BUSY_BLOCKS]
+
+class HeaderPool:
+    """Coefficients of the `header_blocks`, chosen by the key."""
+
+    def __init__(self, key: Key, plane: Plane, busiest: Integers) -> None:
+        self._plane, (down, across) = plane, plane.shape
         stream, modes = Keystream(key, CARRIER, b"header pool"), header_modes(down * across)
         ranks, self._modes = np.divmod(stream.permutation(len(busiest) * modes)[: CODE.length], modes)
         self._rows, self._columns = np.divmod(busiest[ranks], across)
@@ -63,7 +64,10 @@ class HeaderPool:
 def _busyness(plane: Plane, rows: int) -> Integers:
     """The lesser of each block's differences from those above it and before it, so a clean edge is calm."""
     levels = plane.coefficients[:rows, :, 0].astype(np.int64)
-    down, across = (np.abs(np.diff(levels, axis=axis, prepend=levels.take([0], axis))) for axis in (0, 1))
+    down, across = (
+        np.abs(np.diff(levels, axis=axis, prepend=first))
+        for axis, first in enumerate((levels[:1], levels[:, :1]))
+    )
     # One step can be rounding alone.
-    busyness: Integers = np.maximum(np.minimum(down, across) - 1, 0).ravel() * plane.steps[0]
+    busyness: Integers = np.maximum(np.minimum(down, across) - 1, 0) * plane.steps[0]
     return busyness

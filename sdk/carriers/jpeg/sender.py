@@ -21,12 +21,14 @@ def choose_steps(
     at_limit = np.flatnonzero(np.abs(values) >= MAX_AC - 1)
     costs = costs.forbidding(at_limit, values[at_limit] > 0)
 
-    header_pool = header.HeaderPool(frame.key, plane.shape, lambda rows: plane)
+    busiest = header.header_blocks(plane)
+    assert busiest is not None
+    header_pool = header.HeaderPool(frame.key, plane, busiest)
     own = costs.arranged(lambda flat: flat[header_pool.places, None])
     odds = own.odds(own.scale_for(header.CODE.bits / header.CODE.length))
-    steps[header_pool.places] = header.CODE.steps(header_pool.values(), *odds, frame.header_bits[:, None])[
-        :, 0
-    ]
+    steps[header_pool.places, None] = header.CODE.steps(
+        header_pool.values(), *odds, frame.header_bits[:, None]
+    )
 
     body, scale = Body(pool, frame, header_pool.places), costs.scale_for(pool.rate)
     message = pool.code.as_bits(sealed, frame.keystream("filling").bits)

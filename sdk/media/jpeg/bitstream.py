@@ -20,6 +20,10 @@ _RESTART_MARKER = re.compile(rb"\xff([\xd0-\xd7])")
 _SPARE_BYTES = 512  # readers run a little past the end before they notice
 
 
+def count_restarts(coded: bytes) -> int:
+    return len(_RESTART_MARKER.findall(coded))
+
+
 def unstuff(coded: bytes, intervals: int) -> tuple[bytes, Integers]:
     """The bits of the first so many restart intervals, and the positions at which they start and end."""
     parts = _RESTART_MARKER.split(coded, intervals)

@@ -1,5 +1,6 @@
 """A JPEG's quantised DCT coefficients, and the file that holds them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,28 +41,29 @@ class Plane:
 class Jpeg:
     """Change the coefficients of `planes` in place, and write the file again.
 
-    A reader that needs only a part saves time by saying so, and must not use or write the rest: `mcu_rows`
-    counts rows of MCUs from the top, and `modes` is the last zigzag position needed of each component.
+    A reader that needs only a part saves time by saying so, and must not use or write the rest. `share` is
+    how much of each scan to read, and the attribute `mcu_rows` then says how many rows of MCUs that gave.
+    `modes` is the last zigzag position that is needed of each component.
     Raises `JpegError` for a file that is damaged, or is not in 8-bit Huffman coding.
     """
 
-    def __init__(
-        self, source: bytes | Structure, mcu_rows: int | None = None, modes: Sequence[int] = (63,) * 4
-    ) -> None:
+    def __init__(self, source: bytes | Structure, share: float = 1, modes: Sequence[int] = (63,) * 4) -> None:
         self.structure = structure = source if isinstance(source, Structure) else Structure(source)
         wanted = dict(zip(structure.components, modes, strict=False))
         width = 64 if structure.progressive else min(64, max(modes) + 2)
         self._blocks = np.zeros((structure.block_count + 1, width), np.int16)  # a spare one, for `Lanes`
         self.planes = [self._plane(component) for component in structure.components]
-        self._padding_bit = 1
-        share = 1 if mcu_rows is None else mcu_rows / structure.mcu_rows
+        self.share, self.modes, self.mcu_rows, self._padding_bit = share, modes, structure.mcu_rows, 1
+        if structure.progressive:
+            self.mcu_rows = math.ceil(share * structure.mcu_rows)
         for scan in structure.scans:
-            order = scan.block_order(mcu_rows)
-            if not structure.progressive:
-                self._padding_bit &= sequential.read_scan(scan, self._blocks, order, share, wanted)
+            if not structure.progressive and share < 1:
+                self.mcu_rows = min(self.mcu_rows, sequential.read_top(scan, self._blocks, wanted, share))
+            elif not structure.progressive:
+                self._padding_bit &= sequential.read_scan(scan, self._blocks, wanted)
             elif scan.band.start == 0 or wanted[scan.components[0]]:  # later scans rest on all earlier ones
-                progressive_reading.read_scan(scan, self._blocks, order)
-        if mcu_rows is None and self._blocks[:-1].min() == INVALID:
+                progressive_reading.read_scan(scan, self._blocks, scan.block_order(self.mcu_rows))
+        if share == 1 and self._blocks[:-1].min() == INVALID:
             raise damaged("a scan holds an invalid code")
 
     def _plane(self, component: Component) -> Plane:

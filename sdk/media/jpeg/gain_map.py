@@ -6,7 +6,7 @@ Apple, Google's Ultra HDR and ISO 21496-1 each announce it in their own way.
 import struct
 
 from stegokit.media.jpeg.multi_picture import further_pictures, with_second_picture
-from stegokit.media.jpeg.segments import APP1, APP2, COM, EXIF, XMP, JpegError, Segment, join, split
+from stegokit.media.jpeg.segments import APP0, APP1, APP2, APP14, XMP, JpegError, Segment, join, split
 from stegokit.media.jpeg.structure import Structure
 
 _ISO = b"urn:iso:std:iso:ts:21496:-1\0"
@@ -27,7 +27,7 @@ _DIRECTORY = (
 
 
 def find(original: Structure) -> list[Segment] | None:
-    """The gain map's segments, less any EXIF or comment of its own."""
+    """The gain map's segments, less any EXIF, comment or other notes of its own."""
     # An editor may have lost the index, or left it stale, and the map usually comes first.
     for picture in [*further_pictures(original), original.trailer]:
         try:
@@ -38,7 +38,7 @@ def find(original: Structure) -> list[Segment] | None:
             each.is_app(APP2, _ISO) or _mentions(each, _ULTRA_HDR) or _mentions(each, _APPLE)
             for each in segments
         ):
-            return [each for each in segments if not (each.is_app(APP1, EXIF) or each.marker == COM)]
+            return [each for each in segments if _is_needed(each)]
     return None
 
 
@@ -69,6 +69,10 @@ def headroom_note(note: object) -> bytes:
         struct.pack(">HHII", tag, _SIGNED_RATIO, 1, first + 8 * place) for place, tag in enumerate(ratios)
     )
     return b"".join([_APPLE_NOTE, struct.pack(">H", len(ratios)), *entries, bytes(4), *ratios.values()])
+
+
+def _is_needed(segment: Segment) -> bool:
+    return not segment.is_metadata or segment.marker in (APP0, APP2, APP14) or segment.is_app(APP1, XMP)
 
 
 def _mentions(segment: Segment, name: bytes) -> bool:

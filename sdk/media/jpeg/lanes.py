@@ -19,7 +19,7 @@ _LANE_BITS = 1024
 _GUESSES = 2048
 _FEW_LANES = 40  # a plain loop reads fewer than this sooner
 _MAX_READINGS = 4  # of the average lane: a flat picture's bits repeat, and readers may never fall into step
-_NOWHERE = 2**30
+_NOWHERE = 2**40
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,9 @@ class Lanes:
             places &= 63
             targets += places if width == 64 else np.minimum(places, width - 1, out=places)
             flat[targets.ravel()] = burst.symbols["value"].ravel()
+
+    def blocks_in_last_interval(self) -> int:
+        return int(self._starts[-1] + self._advances[-1]) // 64
 
     def position_after(self, interval: int, blocks: int) -> int:
         """The bit position that follows so many blocks of a restart interval."""

@@ -1,18 +1,16 @@
 """Reading and writing a sequential scan, which holds each of its blocks whole."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.arrays import Integers
 from stegokit.media.jpeg import dc
-from stegokit.media.jpeg.bitstream import RESTART, Tokens, sizes_of, unstuff
+from stegokit.media.jpeg.bitstream import RESTART, Tokens, count_restarts, sizes_of, unstuff
 from stegokit.media.jpeg.huffman import SIXTEEN_ZEROS
 from stegokit.media.jpeg.lanes import Lanes
 from stegokit.media.jpeg.lookups import SymbolReader
-from stegokit.media.jpeg.segments import TruncatedError
 from stegokit.media.jpeg.structure import Component, Scan
 from stegokit.parallel import slices
 
@@ -20,34 +18,44 @@ _MOST_BLOCK_BYTES = 512  # 64 symbols of 31 bits, every byte stuffed, and a rest
 _BLOCKS_AT_ONCE = 1024  # small enough for the cache
 
 
-def read_scan(
-    scan: Scan, blocks: NDArray[np.int16], order: Integers, share: float, modes: Mapping[Component, int]
-) -> int:
-    """Fill the blocks in `order`, which are the first `share` of the scan's, up to their `modes`.
+def read_scan(scan: Scan, blocks: NDArray[np.int16], modes: Mapping[Component, int]) -> int:
+    """Fill the scan's blocks, each up to its component's last mode.
 
     Returns the bit that pads the scan to a whole byte: T.81 asks for 1, and some cameras write 0.
     """
+    order = scan.block_order()
     interval = scan.interval_blocks(len(order))
-    tables = [
+    last_interval = (len(order) - 1) // interval
+    stream, edges = unstuff(scan.coded[: _MOST_BLOCK_BYTES * len(order)], last_interval + 1)
+    lanes = _lanes(scan, stream, edges, modes)
+    _fill(scan, lanes, blocks, order, interval)
+    end = lanes.position_after(last_interval, len(order) - last_interval * interval)
+    return stream[end // 8] & 1 if end % 8 else 1
+
+
+def read_top(scan: Scan, blocks: NDArray[np.int16], modes: Mapping[Component, int], share: float) -> int:
+    """The same for the blocks in the first `share` of the scan's bytes. Returns their whole rows of MCUs."""
+    order, mcu_blocks = scan.block_order(), len(scan.owners)
+    interval = scan.interval_blocks(len(order))
+    coded = scan.coded[: int(share * min(len(scan.coded), _MOST_BLOCK_BYTES * len(order)))].rstrip(b"\xff")
+    whole_intervals = min(count_restarts(coded), (len(order) - 1) // interval)
+    lanes = _lanes(scan, *unstuff(coded, whole_intervals + 1), modes)
+    found = whole_intervals * interval + min(interval, lanes.blocks_in_last_interval())
+    if len(order := order[: found // mcu_blocks * mcu_blocks]):
+        _fill(scan, lanes, blocks, order, interval)
+    return len(order) // len(scan.block_order(1))
+
+
+def _lanes(scan: Scan, stream: bytes, edges: Integers, modes: Mapping[Component, int]) -> Lanes:
+    mcu = [
         (scan.dc_tables[owner], scan.ac_tables[owner], modes[scan.components[owner]]) for owner in scan.owners
     ]
-    last_interval = (len(order) - 1) // interval
+    return Lanes(SymbolReader(stream, mcu), edges)
 
-    def read(length: int) -> int:
-        stream, edges = unstuff(scan.coded[:length].rstrip(b"\xff"), last_interval + 1)
-        lanes = Lanes(SymbolReader(stream, tables), edges)
-        lanes.write_to(blocks, order, interval)
-        blocks[order, 0] = dc.running_sums(scan, blocks[order, 0])
-        end = lanes.position_after(last_interval, len(order) - last_interval * interval)
-        return stream[end // 8] & 1 if end % 8 else 1
 
-    # How many bytes those blocks take is not known until they are read.
-    most = min(len(scan.coded), _MOST_BLOCK_BYTES * len(order))
-    while (share := 1.5 * share) < 1:
-        with suppress(TruncatedError):
-            return read(min(most, int(share * len(scan.coded))))
-        share *= 2
-    return read(most)
+def _fill(scan: Scan, lanes: Lanes, blocks: NDArray[np.int16], order: Integers, interval: int) -> None:
+    lanes.write_to(blocks, order, interval)
+    blocks[order, 0] = dc.running_sums(scan, blocks[order, 0])
 
 
 def scan_tokens(scan: Scan, blocks: NDArray[np.int16]) -> Iterator[Tokens]:

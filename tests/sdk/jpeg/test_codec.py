@@ -96,14 +96,17 @@ def test_the_header_is_below_a_flat_sky_and_is_ruled_out_from_the_top(
 ):
     pixels = rng.integers(256, size=(272, 512), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
     pixels[:80] = 255
-    cover = saved(mode="L", pixels=pixels, quality=20)
+    cover = saved(mode="L", pixels=pixels, quality=60)
     file = embed(codec, b"hi", key, cover)
     assert not steps_between(cover, file)[:9].any()
-    rows_read = []
-    monkeypatch.setattr(receiver, "Jpeg", lambda *part: rows_read.append(part[1]) or Jpeg(*part))
+    shares = []
+    monkeypatch.setattr(receiver, "Jpeg", lambda *part: shares.append(part[1]) or Jpeg(*part))
     with pytest.raises(NoMessageError):
         codec.extract(file, other_key)
-    assert rows_read == [8, 32]
+    assert sum(shares) < 0.4
+    monkeypatch.undo()
+    monkeypatch.setattr(receiver, "_FIRST_BYTES", 100)  # so that it must look again, further down
+    assert codec.extract(file, key) == b"hi"
 
 
 def test_changes_are_few_and_balanced_and_the_file_keeps_its_size(codec, key, saved, rng):

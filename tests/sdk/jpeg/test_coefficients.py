@@ -15,7 +15,7 @@ from stegokit.media.jpeg.coefficients import Jpeg
 from stegokit.media.jpeg.compression import decode_blocks, rounding_errors
 from stegokit.media.jpeg.dct import to_samples
 from stegokit.media.jpeg.huffman import fit_table, parse_tables
-from stegokit.media.jpeg.segments import JpegError, Segment, join, split
+from stegokit.media.jpeg.segments import Segment, join, split
 
 KINDS = {
     "4:2:0": {},
@@ -99,12 +99,18 @@ def test_a_fitted_table_has_no_code_over_16_bits():
     assert table.spans.sum() < 2**16
 
 
-@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 7}])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_blocks": 7}, {"mode": "L"}], ids=str
+)
 def test_the_top_can_be_read_alone(saved, options):
-    file = saved(size=(600, 400), **options)
-    top, whole = (Jpeg(file, rows).planes[0].coefficients for rows in (2, None))
-    assert np.array_equal(top[:4], whole[:4])
-    assert not top[4:].any()
+    file = saved(size=(320, 400), **options)
+    (whole, *_), rows_an_mcu = Jpeg(file).planes, 1 if "mode" in options else 2
+    for share in (0.0001, 0.11, 0.3):
+        top = Jpeg(file, share)
+        rows = rows_an_mcu * top.mcu_rows
+        assert rows / 50 == pytest.approx(share, abs=0.1)
+        assert np.array_equal(top.planes[0].coefficients[:rows], whole.coefficients[:rows])
+        assert not top.planes[0].coefficients[rows + 2 :].any()
 
 
 @pytest.mark.parametrize("coding", CODINGS)
@@ -170,7 +176,9 @@ def test_a_mangled_file_is_refused_or_written_back_faithfully(saved, coding, res
     for start, removed, added in edits:
         file[start % len(file) : start % len(file) + removed] = added
     jpeg = None
-    with suppress(JpegError, InputError):
+    with suppress(InputError):
+        Jpeg(bytes(file), 0.6, modes=(5, 0, 0, 0))
+    with suppress(InputError):
         jpeg = Jpeg(bytes(file))
     if jpeg:
         assert same_coefficients(Jpeg(jpeg.to_bytes()), jpeg)
