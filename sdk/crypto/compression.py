@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass, field
 
+from stegokit.crypto.english import coder as english
 from stegokit.errors import CapacityError, InputError
 
 MAX_MESSAGE_BYTES = 128 * 2**20
@@ -22,7 +23,7 @@ def check_message(message: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Payload:
-    """A message as it is framed: as a raw DEFLATE stream, if that is shorter."""
+    """A message as it is framed: as a raw DEFLATE stream or an English one, if either is shorter."""
 
     data: bytes = field(repr=False)
     compressed: bool
@@ -31,7 +32,7 @@ class Payload:
     def fitting(cls, message: bytes, capacity: int, carrier: str, *, compress: bool = True) -> "Payload":
         """Raises `CapacityError`, which names the `carrier`, if that takes more than `capacity` bytes."""
         message = check_message(message)
-        if compress and (packed := _deflate_within(message, min(capacity, len(message) - 1))):
+        if compress and (packed := _compress_within(message, min(capacity, len(message) - 1))):
             return cls(packed, True)
         if len(message) > capacity:
             raise CapacityError(
@@ -47,6 +48,8 @@ class Payload:
 
 
 def decompress(packed: bytes) -> bytes:
+    if english.is_english_stream(packed):
+        return english.decode(packed)
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     try:
         message = inflater.decompress(packed, MAX_MESSAGE_BYTES + 1)
@@ -55,6 +58,11 @@ def decompress(packed: bytes) -> bytes:
     if not inflater.eof or len(message) > MAX_MESSAGE_BYTES:
         raise InputError(f"The message is cut short, or unpacks to more than {MAX_MESSAGE_BYTES:,} bytes.")
     return message
+
+
+def _compress_within(message: bytes, limit: int) -> bytes | None:
+    deflated = _deflate_within(message, limit)
+    return english.encode_within(message, len(deflated) - 1 if deflated else limit) or deflated
 
 
 def _deflate_within(message: bytes, limit: int) -> bytes | None:
