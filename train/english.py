@@ -62,7 +62,7 @@ class Counts:
         for length in range(MAX_ORDER, 0, -1):
             shorter, suffixes = np.unique(keys & np.uint64(256 ** (length - 1) - 1), return_inverse=True)
             heads = keys >> np.uint64(8)
-            contexts = np.cumsum(np.diff(heads, prepend=heads[0]) > 0)
+            contexts = np.unique(heads, return_inverse=True)[1]
             prefixes = shorter.searchsorted(heads).clip(max=len(shorter) - 1)
             is_real = (keys >= 256 ** max(0, length - 2)) | (length == 1)
             self.orders.insert(0, Order(keys, contexts, prefixes, suffixes, is_real))
