@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from stegokit.carriers.lossless.canvas import ClpstnetSettings
 from stegokit.carriers.lossless.codec import LosslessCodec
+from stegokit.carriers.lossless.cover_model import GRAPH, PATCHES_AT_ONCE
 from stegokit.coding.ldpc import MAX_RATE, MIN_RATE
 from stegokit.errors import CapacityError
 from stegokit.export.bundles import identity_of, with_settings, write_bundle, write_card
@@ -17,9 +19,11 @@ from stegokit.export.cover import CALIBRATION_COVERS, attempts_to_fill, picture_
 from stegokit.export.graphs import Graph, round_to_half
 from stegokit.media.pictures import Pixels
 from stegokit.runtime.bundle import Bundle
+from stegokit.runtime.manifest import InputSpec
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.images import random_crops
 from stegokit.train.lossless import Task
+from stegokit.train.lossless.cover_model import CoverModelGraph
 from stegokit.train.rounding import to_8_bits
 
 _RATES = (MAX_RATE, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3, MIN_RATE)
@@ -50,7 +54,8 @@ def export(checkpoint: Checkpoint, data: Path, folder: Path) -> None:
         code_rate=None,
         tiled=recipe.high_pass,
     )
-    bundle = write_bundle(folder, identity_of(checkpoint), _graphs(task), task.model, settings)
+    graphs = _graphs(task) | ({GRAPH: _cover_model_graph(task)} if recipe.cover_model else {})
+    bundle = write_bundle(folder, identity_of(checkpoint), graphs, task.model, settings)
     covers = [
         photo[:_CALIBRATION_SIDE, :_CALIBRATION_SIDE] for photo in task.photos.validation[:CALIBRATION_COVERS]
     ]
@@ -100,6 +105,22 @@ def _graphs(task: Task) -> dict[str, Graph]:
             fp16=bool(keyed),
         ),
     }
+
+
+def _cover_model_graph(task: Task) -> Graph:
+    patches = task.validation_patches(256)
+    values, channel = patches.shape[1], InputSpec(dtype="int32", min=(1,), opt=(1,), max=(1,))
+    batch = (PATCHES_AT_ONCE, values)
+    return Graph(
+        CoverModelGraph(task.cover_model),
+        {"patches": InputSpec(dtype="float32", min=(1, values), opt=batch, max=batch), "channel": channel},
+        ("probabilities", "log_scale"),
+        tuple(
+            (patches[:count], torch.tensor([number], dtype=torch.int32))
+            for number, count in enumerate((32, 1, 256, 7))
+        ),
+        tolerance=2e-3,  # a narrow distribution magnifies the rounding of sums of pixel values
+    )
 
 
 def _fills_first_time(bundle: Bundle, covers: Sequence[Pixels]) -> bool:

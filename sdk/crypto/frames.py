@@ -76,27 +76,30 @@ class Frame:
     header: bytes
     length: int
     compressed: bool
+    version: int = FRAME_VERSION  # a carrier with several layouts tells them apart by it
 
     @classmethod
-    def fresh(cls, key: Key, carrier: str, payload: Payload) -> "Frame":
+    def fresh(cls, key: Key, carrier: str, payload: Payload, version: int = FRAME_VERSION) -> "Frame":
         """Make the header for a new message, with a random nonce."""
         require_key(key)
-        flags = FRAME_VERSION << 1 | payload.compressed
+        flags = version << 1 | payload.compressed
         fields = _HEADER.pack(key.nonce(_NONCE_BYTES), _ZEROS, flags, len(payload.data))
         header = _header_cipher(key, carrier).encryptor().update(fields)
-        return cls(key, carrier, header, len(payload.data), payload.compressed)
+        return cls(key, carrier, header, len(payload.data), payload.compressed, version)
 
     @classmethod
-    def read(cls, key: Key, carrier: str, header: bytes, capacity: int) -> "Frame":
+    def read(
+        cls, key: Key, carrier: str, header: bytes, capacity: int, newest: int = FRAME_VERSION
+    ) -> "Frame":
         """Decrypt a header block. Nearly every wrong key or empty carrier raises `NoMessageError` here."""
         _, zeros, flags, length = _HEADER.unpack(_header_cipher(key, carrier).decryptor().update(header))
         version = flags >> 1
         # Only a few later versions count, or random bits would too often look like a newer header.
-        if zeros == _ZEROS and FRAME_VERSION < version <= _LAST_VERSION:
+        if zeros == _ZEROS and newest < version <= _LAST_VERSION:
             raise InputError("This carrier was made by a newer stegokit: upgrade to read it.")
-        if zeros != _ZEROS or version != FRAME_VERSION or length > capacity:
+        if zeros != _ZEROS or not FRAME_VERSION <= version <= newest or length > capacity:
             raise NoMessageError
-        return cls(key, carrier, header, length, bool(flags & 1))
+        return cls(key, carrier, header, length, bool(flags & 1), version)
 
     @property
     def header_bits(self) -> Bits:

@@ -25,6 +25,7 @@ encoder.stem = [8]
 encoder.stages = [{ width = 5, dilations = [2, 3] }]
 """
 # Between them, they have the paper's inputs and every kind of layer that it has.
+COVER_MODEL = "\ncover_model = { width = 8, patches = 64 }"
 KEYED = "depth = 4\nkeyed = {}\nencoder.dense_layers = 1\nencoder.growth = 4\nencoder.head = [8]"
 PLAIN = "depth = 1\nloss = { ssim = 0, ms_ssim = 0, adversarial = 0 }"
 HIGH_PASS = "depth = 2\nhigh_pass = true\nloss = { target_psnr = 38 }"
@@ -32,7 +33,7 @@ HIGH_PASS = "depth = 2\nhigh_pass = true\nloss = { target_psnr = 38 }"
 
 @pytest.mark.parametrize(
     ("inputs", "least_bpp"),
-    [(KEYED, 2), (PLAIN, 0.3), (HIGH_PASS, 1)],
+    [(KEYED + COVER_MODEL, 2), (PLAIN, 0.3), (HIGH_PASS, 1)],
     ids=["keyed", "plain", "high-pass"],
 )
 def test_a_tiny_model_is_trained_exported_and_recovers_a_message(
@@ -48,7 +49,9 @@ def test_a_tiny_model_is_trained_exported_and_recovers_a_message(
         assert codec.extract(codec.embed(message, key, cover).to_bytes(), key) == message
     assert codec.settings.tiled == (inputs == HIGH_PASS)  # other bundles keep the released layout
     assert "bits a pixel" in (tmp_path / "bundle/README.md").read_text()
-    for spec in codec.bundle.manifest.graphs.values():
+    graphs = dict(codec.bundle.manifest.graphs)
+    assert (graphs.pop("cover_model", None) is not None) == ("cover_model" in inputs)
+    for spec in graphs.values():
         for port in onnx.load(codec.bundle.path(spec.file), load_external_data=False).graph.input:
             assert [bool(axis.dim_param) for axis in port.type.tensor_type.shape.dim] == [
                 True,

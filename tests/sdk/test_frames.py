@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stegokit import CapacityError, InputError, NoMessageError
 from stegokit.coding import ldpc
-from stegokit.crypto import compression, frames
+from stegokit.crypto import compression
 from stegokit.crypto.compression import Payload
 from stegokit.crypto.frames import Frame, message_room
 
@@ -55,10 +55,9 @@ def test_no_bit_is_constant_under_one_key_and_message(key, seeded_nonces):
     assert np.abs(ones - 0.5).max() < 0.12
 
 
-def test_a_newer_frame_asks_for_an_upgrade(key, monkeypatch):
-    with monkeypatch.context() as newer:
-        newer.setattr(frames, "FRAME_VERSION", 2)
-        frame, _ = send(b"", key)
+def test_a_newer_frame_asks_for_an_upgrade(key):
+    frame = Frame.fresh(key, "test", Payload.of(b""), version=2)
+    assert Frame.read(key, "test", frame.header, 99, newest=2) == frame
     with pytest.raises(InputError, match="upgrade"):
         Frame.read(key, "test", frame.header, 99)
 

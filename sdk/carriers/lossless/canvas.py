@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from stegokit.carriers.lossless.samples import Indices
 from stegokit.coding.ldpc import MAX_RATE, MIN_RATE
@@ -33,6 +33,11 @@ class ClpstnetSettings(Record):
     tile: int = Field(ge=16, le=1024)
     code_rate: float | None = Field(ge=MIN_RATE, le=MAX_RATE)  # None: too weak to carry anything
     tiled: bool = False  # the layout of tiles.py, under its own header label, in place of pages
+
+    @model_serializer(mode="wrap")
+    def _as_released(self, serialise: SerializerFunctionWrapHandler) -> dict[str, object]:
+        """Earlier releases refuse a setting that they do not know, so `tiled` is stored only if it is set."""
+        return {name: value for name, value in serialise(self).items() if self.tiled or name != "tiled"}
 
     @property
     def label(self) -> str:

@@ -71,7 +71,7 @@ def keyed_header_positions(frame: Frame, count: int) -> Indices:
     return frame.keystream("handles").below(members) * HEADER_BITS + groups
 
 
-def cheapest_header_positions(candidates: Indices, costs: NDArray[np.float32]) -> Indices:
+def cheapest_header_positions(candidates: Indices, costs: Pixels) -> Indices:
     """For each header bit, the cheapest of the candidates that flip it, if there is one."""
     by_cost = candidates[np.argsort(costs, kind="stable")]
     return by_cost[np.unique(by_cost % HEADER_BITS, return_index=True)[1]]

@@ -1,90 +1,147 @@
-"""The sparse layout: the body is the syndrome of many samples' lowest bits, set by a few changes of one.
+"""The sparse layouts: the body is a syndrome of many samples' low bits, which a few steps of one can set.
 
-Those samples, the pool, form a table. Each row lies in its own segment of the picture, so each column,
-which is one block of the polar code, is spread over the whole picture.
+Those samples, the pool, form a table. Each row lies in its own segment of the picture, so each column, which
+is one block of the syndrome code, is spread over the whole picture. A receiver needs no model.
 """
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stegokit.carriers.lossless.samples import (
-    Indices,
-    cheapest_header_positions,
-    count_samples,
-    header_positions_to_flip,
-    step,
-    visible_positions,
-)
-from stegokit.carriers.lossless.texture import Texture
+from stegokit.arrays import Bits, Floats
+from stegokit.carriers.lossless.samples import Indices
 from stegokit.coding import polar
+from stegokit.coding.ternary import TernaryCode
 from stegokit.crypto.frames import Frame
-from stegokit.media.pictures import Picture, Pixels
-from stegokit.parallel import for_each, in_threads, slices
+from stegokit.media.pictures import Pixels
+from stegokit.parallel import in_threads, slices
 
-_MOST_SAMPLES_A_BIT = 32
-_LEAST_SAMPLES_A_BIT = 2
+Steps = NDArray[np.int8]
+
+SPARE_SAMPLES = 2048  # at least so many lie outside the pool, to set the header
 _LONGEST_BLOCK = 4096
-_SPARE_SAMPLES = 2048  # outside the pool, to set the header: 16 to choose from for each bit
-_BLOCKS_AT_ONCE = 64
+_SAMPLES_AT_ONCE = 2**18
 
 
-class SparseBody:
-    @staticmethod
-    def suits(frame: Frame, samples: int) -> bool:
-        return 8 * frame.body_bytes * _LEAST_SAMPLES_A_BIT <= samples - _SPARE_SAMPLES
+class SparseLayout(ABC):
+    version: ClassVar[int]  # of its frames
+    choices: ClassVar[int]  # how many outcomes of a sample the code tells apart
+    _least_samples_a_bit: ClassVar[int]
+    _most_samples_a_bit: ClassVar[int]
 
-    def __init__(self, frame: Frame, picture: Picture, threads: int | None) -> None:
-        self._frame, self._picture, self._threads = frame, picture, threads
-        bits, self._samples = 8 * frame.body_bytes, count_samples(picture)
-        pool = min(_MOST_SAMPLES_A_BIT * bits, self._samples - _SPARE_SAMPLES)
-        rows = min(_LONGEST_BLOCK, 2 ** ((pool // 8).bit_length() - 1))
-        self._segment, spare = self._samples // rows, -(-_SPARE_SAMPLES // rows)
-        self._blocks = min(-(-pool // rows), self._segment - spare)
-        self._bits_a_block = -(-bits // self._blocks)
+    @classmethod
+    def holds(cls, body_bytes: int, samples: int) -> bool:
+        return 8 * body_bytes * cls._least_samples_a_bit <= samples - SPARE_SAMPLES
+
+    @classmethod
+    def pool_size(cls, body_bytes: int, samples: int) -> int:
+        return min(8 * body_bytes * cls._most_samples_a_bit, samples - SPARE_SAMPLES)
+
+    def __init__(self, frame: Frame, samples: int) -> None:
+        self.frame, self._samples = frame, samples
+        pool = self.pool_size(frame.body_bytes, samples)
+        self.rows, spare_samples = self._shape(pool)
+        self._segment, spare = samples // self.rows, -(-spare_samples // self.rows)
+        self.columns = min(-(-pool // self.rows), self._segment - spare)
+        self.bits_a_column = -(-8 * frame.body_bytes // self.columns)
+        self.columns_at_once = _SAMPLES_AT_ONCE // self.rows
         stream = frame.keystream("pool")
-        starts = stream.below(np.array([self._samples])) + stream.permutation(rows) * self._segment
+        starts = stream.below(np.array([samples])) + stream.permutation(self.rows) * self._segment
         self._starts = starts.astype(np.uint32)[:, None]
-        self._shifts = stream.below(np.full(rows, self._segment)).astype(np.uint32)[:, None]
-        self._offsets = stream.spread(self._blocks + spare, self._segment).astype(np.uint32)
+        self._shifts = stream.below(np.full(self.rows, self._segment)).astype(np.uint32)[:, None]
+        self._offsets = stream.spread(self.columns + spare, self._segment).astype(np.uint32)
 
-    def write(self, body: bytes, samples: Pixels) -> None:
-        """Change the samples to hold the body and its header."""
-        texture = Texture(self._picture.colour, self._blocks / self._segment, self._threads)
-        in_picture = visible_positions(self._picture)
-        wanted = np.unpackbits(np.frombuffer(body, np.uint8), count=self._bits_a_block * self._blocks)
-
-        def flip(positions: Indices, page: int) -> None:
-            draws = self._frame.keystream("signs", page).uniform(len(positions))
-            step(samples, positions, draws < texture.chance_of_rising(in_picture(positions)))
-
-        def write_blocks(blocks: slice) -> None:
-            positions = self._positions(blocks)
-            change = self._syndromes(samples, positions) ^ wanted.reshape(-1, self._blocks)[:, blocks]
-            flip(
-                positions[polar.cheapest_flips(texture.costs(in_picture(positions)), change).view(bool)],
-                blocks.start,
-            )
-
-        for_each(write_blocks, slices(self._blocks, _BLOCKS_AT_ONCE), self._threads)
-        spare = header_positions_to_flip(
-            samples, self._frame, self._positions(slice(self._blocks, None)).ravel()
-        )
-        costs = texture.costs(in_picture(spare))
-        flip(cheapest_header_positions(spare, costs), self._blocks)
-
-    def read(self, samples: Pixels) -> bytes:
-        groups = slices(self._blocks, _BLOCKS_AT_ONCE)
+    def read(self, samples: Pixels, threads: int | None) -> bytes:
         parts = in_threads(
-            lambda blocks: self._syndromes(samples, self._positions(blocks)), groups, self._threads
+            lambda columns: self._syndromes(samples.take(self.positions(columns)), columns),
+            slices(self.columns, self.columns_at_once),
+            threads,
         )
-        return np.packbits(np.hstack(list(parts)))[: self._frame.body_bytes].tobytes()
+        return np.packbits(np.hstack(list(parts)))[: self.frame.body_bytes].tobytes()
 
-    def _syndromes(self, samples: Pixels, positions: Indices) -> Pixels:
-        return polar.syndromes(samples.take(positions) & np.uint8(1), self._bits_a_block)
+    def as_table(self, body: bytes) -> Bits:
+        """The bits that each column must spell."""
+        count = self.bits_a_column * self.columns
+        return np.unpackbits(np.frombuffer(body, np.uint8), count=count).reshape(-1, self.columns)
 
-    def _positions(self, columns: slice) -> Indices:
-        within = _wrapped(self._offsets[columns] + self._shifts, self._segment)
+    def positions(self, columns: slice) -> Indices:
+        return self._positions(self._offsets[: self.columns][columns])
+
+    def spare_positions(self, count: int) -> Indices:
+        """Up to about `count` samples that are not in the pool."""
+        is_spare = np.ones(self._segment, bool)
+        is_spare[self._offsets[: self.columns]] = False
+        offsets = np.flatnonzero(is_spare).astype(np.uint32)
+        return self._positions(offsets[:: max(1, len(offsets) * self.rows // count)]).ravel()
+
+    @abstractmethod
+    def steps(self, values: Pixels, up: Floats, down: Floats, bits: Bits, columns: slice) -> Steps:
+        """What to add to these columns' values for them to spell `bits`, given each step's probability."""
+
+    @abstractmethod
+    def _syndromes(self, values: Pixels, columns: slice) -> Bits: ...
+
+    @abstractmethod
+    def _shape(self, pool: int) -> tuple[int, int]:
+        """The pool's rows, and how many samples to keep out of it."""
+
+    def _positions(self, offsets: NDArray[np.uint32]) -> Indices:
+        within = _wrapped(offsets + self._shifts, self._segment)
         return _wrapped(within + self._starts, self._samples).view(np.int32)
+
+
+class BinaryLayout(SparseLayout):
+    """Reads each sample's lowest bit, so a step may go either way. Every release reads it."""
+
+    version, choices = 1, 2
+    _least_samples_a_bit, _most_samples_a_bit = 2, 32
+
+    def steps(self, values: Pixels, up: Floats, down: Floats, bits: Bits, columns: slice) -> Steps:
+        either, rows = up + down, polar.easiest_rows(self.rows, self.bits_a_column)
+        flips = polar.likeliest_flips(either / (1 - either), rows, self._syndromes(values, columns) ^ bits)
+        flipped = np.flatnonzero(flips.view(bool))
+        draws = self.frame.keystream("signs", columns.start).uniform(len(flipped))
+        steps = flips.view(np.int8)
+        steps.put(flipped[draws * either.take(flipped) >= up.take(flipped)], -1)
+        return steps
+
+    def _syndromes(self, values: Pixels, columns: slice) -> Bits:
+        return polar.syndromes(values & np.uint8(1), self.bits_a_column)
+
+    def _shape(self, pool: int) -> tuple[int, int]:
+        return min(_LONGEST_BLOCK, _power_of_two_within(pool // 8)), SPARE_SAMPLES
+
+
+class TernaryLayout(SparseLayout):
+    """Reads two bits of each sample, so a step's direction carries information too. Its pool is larger."""
+
+    version, choices = 2, 3
+    _least_samples_a_bit, _most_samples_a_bit = 1, 256
+
+    def __init__(self, frame: Frame, samples: int) -> None:
+        super().__init__(frame, samples)
+        self._code = TernaryCode(self.rows, self.bits_a_column)
+        stream = frame.keystream("dither")
+        self._row_dither, self._column_dither = stream.bits(self.rows)[:, None], stream.bits(self.columns)
+
+    def steps(self, values: Pixels, up: Floats, down: Floats, bits: Bits, columns: slice) -> Steps:
+        stay = 1 - up - down
+        return self._code.steps(self._dithered(values, columns), up / stay, down / stay, bits)
+
+    def _syndromes(self, values: Pixels, columns: slice) -> Bits:
+        return self._code.read(self._dithered(values, columns))
+
+    def _shape(self, pool: int) -> tuple[int, int]:
+        return min(_LONGEST_BLOCK, _power_of_two_within(pool // 32)), max(SPARE_SAMPLES, self._samples // 64)
+
+    def _dithered(self, values: Pixels, columns: slice) -> Pixels:
+        return values + (self._row_dither ^ self._column_dither[columns])
+
+
+def _power_of_two_within(limit: int) -> int:
+    return 1 << (limit.bit_length() - 1)
 
 
 def _wrapped(numbers: NDArray[np.uint32], period: int) -> NDArray[np.uint32]:

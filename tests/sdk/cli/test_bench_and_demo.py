@@ -21,7 +21,7 @@ def test_bench_times_each_model_through_the_api(run):
         assert 0.7 < sum(row["stages"].values()) < 1.1
         assert row["stages"].get("carriers.contract", 0) < 0.45  # a decorator must not count a call twice
     stages = {row["model"]: (row["used_networks"], "graphs" in row["stages"]) for row in rows[::2]}
-    assert (stages["glow-terrain"], stages["clpstnet"]) == ((True, True), (False, False))
+    assert (stages["glow-terrain"], stages["clpstnet"]) == ((True, True), (True, True))
 
 
 @pytest.mark.parametrize(("flag", "checks"), [("", True), ("--no-check-cover", False)])

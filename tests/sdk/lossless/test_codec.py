@@ -112,8 +112,8 @@ def test_a_short_message_keeps_out_of_smooth_areas(clpstnet, key, rng, length, t
     assert clpstnet.extract(pixels, key) == message
 
 
-@pytest.mark.parametrize("length", [2277, 2278, 2279])
-def test_lengths_at_the_border_between_the_two_layouts_come_back(clpstnet, key, photo, rng, length):
+@pytest.mark.parametrize("length", [468, 469, 2278, 2279, 3230, 3231])
+def test_lengths_at_the_borders_between_the_layouts_come_back(clpstnet, key, photo, rng, length):
     message, cover = rng.bytes(length), photo[:76, :170]
     assert clpstnet.extract(clpstnet.embed(message, key, cover).pixels, key) == message
 
