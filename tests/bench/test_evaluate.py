@@ -7,7 +7,7 @@ import pytest
 
 from stegokit.bench.report import study, survival
 from stegokit.bench.report.page import chart
-from stegokit.bench.report.studies import cover, glow, text
+from stegokit.bench.report.studies import cover, glow, lossless, text
 from stegokit.bench.steganalysis import ensemble
 from stegokit.cli import main
 
@@ -37,7 +37,12 @@ def evaluate(tmp_path, monkeypatch, seeded_nonces, seeded_sender):
     monkeypatch.setattr(ensemble, "_LEARNERS", 2)
     monkeypatch.setattr(cover.CoverStudy, "detected_rates", (1,))
     monkeypatch.setattr(cover.CoverStudy, "rates", (0.01, 1, 4))
-    monkeypatch.setattr(cover, "_LOSSLESS_TILES", 2)
+    monkeypatch.setattr(cover.CoverStudy, "lossless_tiles", 2)
+    monkeypatch.setattr(lossless.LosslessStudy, "lossless_tiles", 2)
+    monkeypatch.setattr(lossless.LosslessStudy, "detected_rates", (1,))
+    monkeypatch.setattr(
+        lossless, "screenshot", lambda lines, whole=lossless.screenshot: whole(lines)[:300, :400]
+    )
     monkeypatch.setattr(glow, "_RATES", (0.1,))
     monkeypatch.setattr(glow, "_FULL_MESSAGES", {64: 2, 96: 1})
     monkeypatch.setattr(text, "TEXT_BYTES", 32)
@@ -68,13 +73,16 @@ def test_a_cover_model(evaluate, photo_folder, tmp_path):
     assert psnr["limit", 1] > psnr["clpstnet", 1] > psnr["LSB matching", 1] > psnr["mod 4", 1]
     assert psnr["LSB matching", 1] == pytest.approx(55.9, abs=0.1)
     assert {(row["exact"], round(row["raw_accuracy"], 2)) for row in report["quality"][:4]} == {(1, 1)}
-    assert {row["less"] for row in report["paired"]} == {"LSB matching", "HILL"}
+    assert {row["less"] for row in report["paired"]} == {"without its networks", "HILL"}
     assert [row["file"] for row in report["skipped"]] == [f"{HOSTILE}.jpg"]
     assert "Files skipped: 1" in page.text
     assert page.text.count(HOSTILE) == 2
-    assert [row["used_networks"] for row in report["quality"][:4]] == [False, False, True, True]
-    assert "No network ran at 0.01, 1 bpp." in report["summary"]["Quality against payload"]
-    assert report["summary"]["Steganalysis"].endswith("None of them ran a network.")
+    assert [row["used_networks"] for row in report["quality"][:8]] == [True] * 4 + [False] * 4
+    assert {row["detector"] for row in report["steganalysis"]} == {"SRM", "XuNet", "Colour", "Cover model"}
+    assert [row["specks"] for row in report["specks"] if row["covers"] == "a page of text"] == [0, 0]
+    networks, modular = report["modular"]
+    assert networks["read_by_the_other"] is modular["read_by_the_other"] is True
+    assert networks["psnr_db"] == pytest.approx(modular["psnr_db"], abs=0.2)
     assert "survival" not in report
 
 
@@ -119,7 +127,7 @@ def test_an_unknown_measurement_is_refused_with_the_known_ones(photo_folder, tmp
         )
         == 2
     )
-    assert "choose from detection, engines, payloads" in capsys.readouterr().err
+    assert "detection, engines, modular_code, paper, payloads" in capsys.readouterr().err
 
 
 def test_a_glow(evaluate, photo_folder):

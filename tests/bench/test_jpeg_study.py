@@ -65,7 +65,7 @@ def test_the_report_compares_the_model_with_itself_unsteered(photo_folder, tmp_p
     monkeypatch.setattr(study, "_STEPS_A_PAIR", 0)
     monkeypatch.setattr(JpegStudy, "rates", (0.4,))
     monkeypatch.setattr(JpegStudy, "other_kinds", [("colour", 90)])
-    monkeypatch.setattr("stegokit.bench.report.studies.cover._LOSSLESS_TILES", 1)
+    monkeypatch.setattr("stegokit.bench.report.studies.cover.CoverStudy.lossless_tiles", 1)
     monkeypatch.setattr("stegokit.bench.report.studies.cover._QUALITY_SIDE", 64)
     arguments = ["--data", str(photo_folder), "-o", str(tmp_path / "out"), "--samples", "6", "--side", "64"]
     assert main(["evaluate", "clpstnet-jpeg", *arguments]) == 0

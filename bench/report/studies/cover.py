@@ -28,7 +28,7 @@ from stegokit.train.images import as_batch, centre
 Baseline = Callable[[Source, float, np.random.Generator], ImageSource]  # a cover and a payload to a carrier
 NO_NETWORKS = "without its networks"
 _QUALITY_PHOTOS, _QUALITY_SIDE, _DETECTOR_SIDE = 40, 768, 256
-_TILED_SIDE, _LOSSLESS_TILES = 512, 8  # lossless photographs are scarce, so each gives several covers
+_TILED_SIDE = 512
 
 
 def on_pixels(method: Callable[[Pixels, float, np.random.Generator], Pixels]) -> Baseline:
@@ -41,6 +41,7 @@ class CoverStudy(Study, serves=CoverCodec):
     codec: CoverCodec
     unit = "bpp"  # of a payload: bits for each of the things that `count_units` counts
     least_side = 0  # of a cover
+    lossless_tiles = 8  # lossless photographs are scarce, so each gives several covers
     rates: Sequence[float] = (0.01, 0.1, 0.4, 1, 2, 3, 4, 5)
     detected_rates: Sequence[float] = rates[:4]
     # Each of these two comes with a payload: a baseline's highest, and the one that the control carries.
@@ -208,7 +209,7 @@ class CoverStudy(Study, serves=CoverCodec):
         for source, photo in enumerate(spread_over(self.photos, self.options.samples)):
             pixels = centre(photo.pixels, self.side if photo.lossy else max(self.side, _TILED_SIDE))
             corners = product(*(range(0, length - self.side + 1, self.side) for length in pixels.shape[:2]))
-            for top, left in islice(corners, _LOSSLESS_TILES):
+            for top, left in islice(corners, self.lossless_tiles):
                 yield pixels[top : top + self.side, left : left + self.side].copy(), source, photo.lossy
 
     def _that_fit(self, rates: Sequence[float], covers: Sequence[Source]) -> list[float]:
