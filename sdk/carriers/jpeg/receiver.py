@@ -44,6 +44,7 @@ def _readings(structure: Structure, known: Jpeg | None) -> Iterator[Jpeg]:
     share = _FIRST_BLOCKS / blocks if structure.progressive else _FIRST_BYTES / len(structure.data)
     if share > 1 / 3 or header_modes(blocks) > _USUAL_MODES[0]:
         yield Jpeg(structure)
+        return
     while share < 1:
         yield Jpeg(structure, share, (header_modes(blocks), 0, 0, 0))
         share = 3 * share if structure.progressive and not known else 1  # lanes read it all nearly as soon
