@@ -48,12 +48,11 @@ def product_types(monkeypatch):
 
 @pytest.mark.parametrize("model", dict(DISTINCT))
 def test_every_shipped_graph_builds_at_each_precision(tmp_path, product_types, model):
-    assert (
-        main(["export", model, "--to", "tensorrt", "--precision", "fp16", "-o", str(tmp_path / "out")]) == 0
-    )
+    best = dict(DISTINCT)[model]  # fp16, unless the model offers only fp32
+    assert main(["export", model, "--to", "tensorrt", "--precision", best, "-o", str(tmp_path / "out")]) == 0
     exported = Bundle.open(tmp_path / "out")
     plans = PlanStore(exported)
-    for graph, chosen in graph_precisions(exported, "fp16").items():
+    for graph, chosen in graph_precisions(exported, best).items():
         plan = plans.exported(graph)
         assert plan.metadata.origin.precision == chosen
         assert len(plan.data) > 1000
