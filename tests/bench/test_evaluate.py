@@ -146,7 +146,9 @@ def test_a_glow(evaluate, photo_folder):
 
 def test_a_writer(evaluate, tmp_path):
     (tmp_path / "data").mkdir()
-    (tmp_path / "data/plain.txt").write_text("I like tea.\nWhere is the station?\n")
+    (tmp_path / "data/plain.txt").write_text(
+        "I like tea.\nWhere is the station? I do not want to miss the last train home tonight.\n"
+    )
     (tmp_path / "data/odd.txt").write_text("Zygote quux vertex blorp.\n")
     (tmp_path / "data/broken.txt.gz").write_text("not gzip")
     report, page = evaluate("text-vae", tmp_path / "data", "--no-judge")
@@ -154,6 +156,13 @@ def test_a_writer(evaluate, tmp_path):
     assert plain < 50 < odd
     assert 1 < report["coders"][0]["bits_a_word"] < 5
     assert [row["exact"] for row in report["recovery"]] == [6, 6]
+    assert [(row["file"], row["lines"]) for row in report["compression"]] == [
+        ("odd.txt", 1),
+        ("plain.txt", 1),
+    ]
+    note = report["compression"][1]
+    assert note["bits_a_character"] < 3 < report["compression"][0]["bits_a_character"]
+    assert note["words"] < note["words_uncompressed"]
     assert report["samples"][0]["text"] in page.text
     assert [row["file"] for row in report["skipped"]] == ["broken.txt.gz"]
 

@@ -26,6 +26,7 @@ from stegokit.bench.steganalysis.cross_validation import CrossValidation, Detect
 from stegokit.bench.steganalysis.words import WordClassifier
 from stegokit.bench.workload import TEXT_BYTES, EmbedOptions, Workload
 from stegokit.carriers.text.kv_cache import KvCache
+from stegokit.crypto.compression import Payload
 from stegokit.train.checkpoints import Checkpoint
 from stegokit.train.folders import files_under
 from stegokit.train.images import Skipped
@@ -34,6 +35,7 @@ from stegokit.train.text.task import TextTask
 
 _DETECTED_BYTES, _LONGEST_BYTES = 32, 1000
 _JUDGED_TEXTS = 20
+_SHORTEST_NOTE, _LONGEST_NOTE = 24, 80  # characters
 _WORDS_A_TEXT = 400  # about, for a message of TEXT_BYTES
 
 
@@ -112,6 +114,29 @@ class TextStudy(Study, serves=TextCodec):
         yield Section("recovery", "Recovery", method, rows, study.exact_of(rows))
 
     @measurement("quality")
+    def compression(self) -> Sections:
+        count, rows = self._count("capacity"), []
+        for name, lines in self.lines.items():
+            if notes := [line for line in lines if _SHORTEST_NOTE <= len(line) <= _LONGEST_NOTE]:
+                bits = 8 * sum(len(Payload.of(note.encode()).data) for note in notes)
+                sent = study.spread_over(notes, count)
+                rows.append(
+                    {
+                        "file": name,
+                        "lines": len(notes),
+                        "bits_a_character": bits / sum(map(len, notes)),
+                        "words": self._mean_words(sent, compress=True),
+                        "words_uncompressed": self._mean_words(sent, compress=False),
+                    }
+                )
+        method = (
+            f"Lines of {_SHORTEST_NOTE} to {_LONGEST_NOTE} characters, each compressed alone to whole bytes. "
+            f"Words are the mean length of the texts that carry up to {count} of them."
+        )
+        if rows:
+            yield Section("compression", "Compression of short messages", method, rows)
+
+    @measurement("quality")
     def perplexity(self) -> Sections:
         judged = judged_perplexity(self.options.judge, [[_passage(each)] for each in self.lines.values()])
         yield Section(
@@ -158,6 +183,10 @@ class TextStudy(Study, serves=TextCodec):
     def carriers(self, count: int, length: int, options: EmbedOptions) -> list[str]:
         numbers = progress(range(count), "Texts")
         return [self.codec.embed_with(self.rng.bytes(length), self.key, options).text for _ in numbers]
+
+    def _mean_words(self, notes: Sequence[str], *, compress: bool) -> float:
+        stegos = (self.codec.embed(note.encode(), self.key, compress=compress) for note in notes)
+        return sum(len(stego.text.split()) for stego in stegos) / len(notes)
 
     def _count(self, name: str) -> int:
         return self.options.samples or self.counts[name]

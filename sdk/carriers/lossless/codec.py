@@ -159,7 +159,7 @@ class LosslessCodec(CoverCodec):
 
 
 def _padded(payload: Payload, length: int) -> Payload:
-    """The same message in `length` bytes, if possible. Receivers ignore what follows a DEFLATE stream."""
+    """The same message in `length` bytes, if possible. Zeros may follow a compressed stream."""
     stream = payload.data
     if not payload.compressed:
         storer = zlib.compressobj(level=0, wbits=-zlib.MAX_WBITS)

@@ -16,6 +16,7 @@ from stegokit.carriers.text.cdf_tables import BIN_BITS, POSITION_BITS, START_PAD
 from stegokit.carriers.text.frame import MAX_HEADER_BITS, VERSION, VERSION_BITS, Header, unseal
 from stegokit.carriers.text.race_decoder import RaceDecoder
 from stegokit.carriers.text.units import SENTENCE_ENDS, LazyUnits, unit_blocks
+from stegokit.crypto.english.coder import MIN_STREAM_BYTES
 from stegokit.crypto.keys import Key
 
 _BINS = 2**BIN_BITS
@@ -25,7 +26,6 @@ _GUARD_BITS = 48  # of precision beyond a frame's length
 _ENDS_TRIED = 2
 _COUNT_UNITS = 64  # of the second segment: enough to decode its count
 _MAX_LONG_READS = 8  # prose seldom needs one, but a repetitive text could ask for hundreds
-_MIN_DEFLATE_BYTES = 4  # of a stream that is shorter than its message
 
 
 class Start(NamedTuple):
@@ -68,7 +68,7 @@ class RaceSearch:
         """The message of a carrier that begins at this start."""
         for opening in self._openings[column]:
             header = Header.read(int(self._points[opening, column] * 2**MAX_HEADER_BITS))
-            if header is None or (header.compressed and header.size < _MIN_DEFLATE_BYTES):
+            if header is None or (header.compressed and header.size < MIN_STREAM_BYTES):
                 continue
             length = min(pm.SEGMENT_UNITS, len(self._head) - self._starts[column].at)
             gains = self._gains[opening:length, column].cumsum()
