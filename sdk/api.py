@@ -13,7 +13,7 @@ from stegokit.carriers.results import Stego, StegoImage, StegoText
 from stegokit.choice import Chooser
 from stegokit.crypto.keys import Key
 from stegokit.errors import CapacityError, InputError, NoMessageError
-from stegokit.media.formats import format_named
+from stegokit.media.formats import Format, format_named
 from stegokit.media.source import ImageSource, Source, TextSource
 from stegokit.registry import installed_codecs
 from stegokit.search import Found, Keys, as_keys, search
@@ -89,26 +89,28 @@ def embed(
     options = given(quality=quality) | {"compress": compress}
     if cover is not None:
         options |= {"keep_metadata": keep_metadata, "check_cover": check_cover}
+    chooser = Chooser(installed_codecs(engine, threads), format, robust)
+    *_, stego = choose_and_embed(chooser, message, key, cover, options)
+    return stego
+
+
+def choose_and_embed(
+    chooser: Chooser, message: bytes, key: Key, cover: ImageSource | None, options: Mapping[str, object]
+) -> tuple[Codec, Format, Stego]:
+    """What `embed` and the command share. If the message does not fit, the error names what would hold it."""
     source = None if cover is None else Source.of(cover)
-    codec, chosen = Chooser(installed_codecs(engine, threads), format, robust).choose(source)
-    return embed_as(codec, chosen, message, key, source, options)
-
-
-def embed_as(
-    codec: Codec, format: str, message: bytes, key: Key, cover: Source | None, options: Mapping[str, object]
-) -> Stego:
-    """Embed with the chosen codec. If the message does not fit, the error names what would hold it."""
-    if cover is None:
-        return codec.embed_with(message, key, options)
+    codec, format = chooser.choose(source)
+    if source is None:
+        return codec, format, codec.embed_with(message, key, options)
     try:
-        return codec.embed_with(message, key, {"cover": cover, "format": format, **options})
+        return codec, format, codec.embed_with(message, key, {"cover": source, "format": format, **options})
     except CapacityError as error:
         if error.capacity is None:
             raise
         remedies = ["use a larger cover", "spread it over several (--split, embed_split)"]
         for other in ("jpeg", "png"):
             with suppress(InputError):
-                if (fits := capacity(cover, format=other)) >= len(message):
+                if (fits := capacity(source, format=other)) >= len(message):
                     how = "without --robust " if codec.spec.is_robust else ""
                     remedies.insert(0, f"save as {other.upper()} {how}({fits:,} bytes)")
         raise CapacityError(f"{error} To hold it, {', or '.join(remedies)}.", error.capacity) from None
@@ -138,10 +140,10 @@ def capacity(
     chooser = Chooser(installed_codecs(), format, robust)
     if (album := cover if is_folder(cover) else covers) is not None:
         return capacity_of(plan(album, chooser, quality, Workers(None, None)))
-    return capacity_as(chooser, cover, given(quality=quality))[1]
+    return choose_and_measure(chooser, cover, given(quality=quality))[1]
 
 
-def capacity_as(
+def choose_and_measure(
     chooser: Chooser, cover: ImageSource | None, options: Mapping[str, object]
 ) -> tuple[str, int]:
     """The chosen model's name, and its capacity."""

@@ -5,7 +5,7 @@ import click
 
 from stegokit.albums.members import Workers
 from stegokit.albums.splitting import capacity_of, plan
-from stegokit.api import capacity_as
+from stegokit.api import choose_and_measure
 from stegokit.cli import carriers, folders, options
 
 
@@ -33,6 +33,6 @@ def capacity(
             slots = plan(cover, chooser, quality, Workers(None, progress))
         report: dict[str, object] = {"covers": len(slots), "capacity_bytes": capacity_of(slots)}
     else:
-        name, fits = capacity_as(chooser, cover, {"quality": quality, **choices})
+        name, fits = choose_and_measure(chooser, cover, {"quality": quality, **choices})
         report = {"model": name, "capacity_bytes": fits}
     click.echo(json.dumps(report) if as_json else report["capacity_bytes"])

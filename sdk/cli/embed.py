@@ -6,6 +6,7 @@ import click
 
 from stegokit import api, archives
 from stegokit.carriers.contract import Codec
+from stegokit.carriers.cover import CoverCodec
 from stegokit.carriers.results import Stego
 from stegokit.cli import carriers, folders, keys, options, reports, streams
 from stegokit.cli.sender import ANY_COVER, Message, Sender, WrittenPart
@@ -81,26 +82,29 @@ def embed(
     source = Message(message, archives.list_entries(added) if added else [])
     inputs = [path for path in (key_path, *source.files) if path]
     streams.check_standard_input(source.is_piped, key_path, cover, message)
-    many = any(path and path.is_dir() for path in (message, cover))
-    if not many:
+
+    def prepare_sender(format: str | None) -> Sender:
+        """Whatever can be refused is refused before a passphrase is asked for."""
+        chooser, given = carriers.chooser(model, format, robust, engine, threads), api.given(**choices)
+        if model or format or not cover:  # otherwise the cover decides the model
+            codec, _ = chooser.choose(ANY_COVER if cover else None)
+            codec.check_options([*given, "cover"] if cover else given)
+        (key,) = keys.read_keys([key_path] if key_path else [], salt, confirm=True)
+        require_sending_key(key)
+        return Sender(chooser, key, given)
+
+    if not any(path and path.is_dir() for path in (message, cover)):
         folders.refuse_options("one file", json=as_json)
         file = streams.check_output(output, force, [*inputs, cover], model)
-        format = _format_of(file, format)
-    chooser, choices = carriers.chooser(model, format, robust, engine, threads), api.given(**choices)
-    if model or format or not cover:  # refuse before a passphrase is asked for
-        chooser.choose(ANY_COVER if cover else None)[0].check_options({*choices, *api.given(cover=cover)})
-    folder = folders.require_folder(output) if many else None
-    (key,) = keys.read_keys([key_path] if key_path else [], salt, confirm=True)
-    require_sending_key(key)
-    sender = Sender(chooser, key, choices)
-
-    if folder is None:
-        codec, chosen, stego = sender.hide(source.read(key), cover)
+        sender = prepare_sender(_format_of(file, format))
+        codec, chosen, stego = sender.hide(source.read(sender.key), cover)
         streams.write_output(file, stego.to_bytes(chosen), force)
         click.echo(_summary(stego, codec, chosen), err=True)
         return 0
+
+    folder, sender = folders.require_folder(output), prepare_sender(format)
     if split and cover:
-        album = sender.split(source.read(key), cover, folder, inputs, threads=threads, force=force)
+        album = sender.split(source.read(sender.key), cover, folder, inputs, threads=threads, force=force)
         _report_album(album, as_json)
         return 0
     jobs = list(sender.jobs(source, cover, folder))
@@ -145,5 +149,7 @@ def _report_album(album: Sequence[WrittenPart], as_json: bool) -> None:
 
 
 def _recompression_advice(codec: Codec) -> str:
-    fragile = codec.spec.reads != "text" and not codec.spec.is_robust
-    return " Recompression, as by chat apps, erases the message unless --robust is given." if fragile else ""
+    if codec.spec.reads == "text" or codec.spec.is_robust:
+        return ""
+    remedy = " unless --robust is given" if isinstance(codec, CoverCodec) else ""
+    return f" Recompression, as by chat apps, erases the message{remedy}."

@@ -73,9 +73,7 @@ class Sender:
     options: Mapping[str, object]
 
     def hide(self, message: bytes, cover: Path | None) -> tuple[Codec, Format, Stego]:
-        source = None if cover is None else Source.of(cover)
-        codec, format = self.chooser.choose(source)
-        return codec, format, api.embed_as(codec, format, message, self.key, source, self.options)
+        return api.choose_and_embed(self.chooser, message, self.key, cover, self.options)
 
     def jobs(self, message: Message, cover: Path | None, output: Path) -> Iterator[folders.Job]:
         """A carrier never takes its message's name, which may be a secret too."""
@@ -123,9 +121,8 @@ class Sender:
         return list(map(WrittenPart, (slot.codec for slot in slots), parts, names))
 
     def _file(self, message: bytes | Path, cover: Path | None) -> bytes:
-        _, format, stego = self.hide(
-            Message(message).read(self.key) if isinstance(message, Path) else message, cover
-        )
+        data = Message(message).read(self.key) if isinstance(message, Path) else message
+        _, format, stego = self.hide(data, cover)
         return stego.to_bytes(format)
 
     def _suffix(self, cover: Path | None) -> str:

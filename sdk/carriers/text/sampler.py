@@ -46,9 +46,8 @@ class TokenUnits:
         self.whole_words = whole_words  # every token is one unit, and no two are the same
         self.pieces = [normalise(text) for text in texts]
         self.blocks = np.frombuffer(unit_blocks([*map(first_unit, self.pieces)]), np.uint64).reshape(-1, 2)
-        self.continuing = np.array(
-            [WORD.match(piece) is not None for piece in self.pieces]
-        )  # can extend a word
+        # Whether each token can extend a word.
+        self.continuing = np.array([WORD.match(piece) is not None for piece in self.pieces])
 
 
 class TokenSampler(ABC):

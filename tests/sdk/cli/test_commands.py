@@ -139,3 +139,9 @@ def test_no_carrier_imports_a_training_library():
         "assert not {'torch', 'onnx', 'scipy', 'transformers', 'safetensors'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("source", "suggested"), [("--cover photo.jpg", True), ("-m glow-terrain", False)])
+def test_robust_is_suggested_only_where_it_can_be_given(run, source, suggested):
+    status, _, err = run(f"embed -k my.key {source} -i secret.bin -o out.png")
+    assert (status, "Recompression" in err, "--robust" in err) == (0, True, suggested)
