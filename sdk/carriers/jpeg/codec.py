@@ -9,7 +9,7 @@ from stegokit.carriers.jpeg.pool import Pool, most_body_bytes
 from stegokit.carriers.jpeg.receiver import read_message
 from stegokit.carriers.jpeg.result import StegoJpeg
 from stegokit.carriers.jpeg.sender import choose_steps
-from stegokit.carriers.jpeg.steering import costs_from_network, costs_from_source
+from stegokit.carriers.jpeg.steering import steered_costs
 from stegokit.carriers.results import Diagnostics
 from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.frames import HEADER_BITS, TAG_BYTES, Frame, room_in_body
@@ -47,10 +47,7 @@ class JpegCodec(CoverCodec):
             raise CapacityError("This cover is too flat or too small: as a JPEG it holds 0 bytes.", 0)
         payload = request.payload(room)
         pool = Pool(cover.jpeg.planes, 8 * (len(payload.data) + TAG_BYTES))
-        if cover.pixels is None:
-            costs = costs_from_network(pool, self.engine, self.threads)
-        else:
-            costs = costs_from_source(pool, cover.pixels, self.threads)
+        costs = steered_costs(pool, self.engine, cover.pixels, self.threads)
         for attempt in range(1, _ATTEMPTS + 1):
             frame = Frame.fresh(request.key, CARRIER, payload)
             if (steps := choose_steps(pool, costs, frame, frame.seal(payload), self.threads)) is None:
@@ -58,7 +55,7 @@ class JpegCodec(CoverCodec):
             pool.add(steps)
             file, fill = cover.to_bytes(), len(payload.data) / max(1, room)
             caution = f"{cover.caution} {_CROWDED if fill > _CAUTION_FILL else ''}".strip()
-            diagnostics = Diagnostics(attempt, cover.pixels is None, fill, caution, raw_accuracy=1.0)
+            diagnostics = Diagnostics(attempt, fill=fill, caution=caution, raw_accuracy=1.0)
             with suppress(NoMessageError):
                 if read_message(file, request.key, cover.jpeg) == request.message:
                     return StegoJpeg(file, self.name, diagnostics)

@@ -23,7 +23,8 @@ TILES_AT_ONCE = 4
 # Where the density of unrounded values has a log slope s, the mean rounding error is s / 12. Steps whose log
 # odds lean by s / 2 are then in detailed balance, and leave the distribution of coefficients as it was.
 _LEAN = 6
-_MOST_DISCOUNT = 0.9  # for a known error, so that a flat block never becomes free
+# Known errors do part of that work. These two were chosen against DCTR, on validation photographs.
+_LEAN_WITH_PIXELS, _MOST_DISCOUNT = 2.25, 0.7
 _ALWAYS_STEERED = 2**14  # blocks
 _FULLY_STEERED_BITS = 4  # a block. Below that, the share steered falls as the evidence does: with the square.
 _STEERED_SHARE = 0.995  # of the expected changes
@@ -59,9 +60,21 @@ class Costs:
         return odds_at(self.up, scale, self.lean), odds_at(self.down, scale, -self.lean)
 
 
-def costs_from_source(pool: Pool, pixels: Pixels, threads: int | None) -> Costs:
-    """Side-informed costs (Holub, Fridrich and Denemark, 2014), for a JPEG that was made from `pixels`."""
-    plain, discounts = _plain_costs(pool, threads), np.empty(pool.size, np.float32)
+def steered_costs(pool: Pool, engine: Engine, pixels: Pixels | None, threads: int | None) -> Costs:
+    """`pixels` are those that the JPEG was made from, if they are known."""
+    costs, strength = _plain_costs(pool, threads), _LEAN if pixels is None else _LEAN_WITH_PIXELS
+    batches = [
+        (bands, corners[part])
+        for bands, corners in zip(pool.components, _tiles_worth_steering(pool, costs), strict=True)
+        for part in slices(len(corners), TILES_AT_ONCE)
+    ]
+    for_each(lambda batch: _steer(*batch, costs.lean, strength, engine), batches, threads)
+    return costs if pixels is None else _side_informed(pool, costs, pixels)
+
+
+def _side_informed(pool: Pool, plain: Costs, pixels: Pixels) -> Costs:
+    """A step towards the unrounded value is cheaper (Holub, Fridrich and Denemark, 2014)."""
+    discounts = np.empty(pool.size, np.float32)
     for bands in pool.components:
         for rows in bands.strips():
             errors = rounding_errors(pixels, bands.plane, bands.number, rows)
@@ -69,18 +82,6 @@ def costs_from_source(pool: Pool, pixels: Pixels, threads: int | None) -> Costs:
     discounts.clip(-_MOST_DISCOUNT, _MOST_DISCOUNT, out=discounts)
     discounts *= plain.up
     return Costs(plain.up - discounts, plain.up + discounts, plain.lean)
-
-
-def costs_from_network(pool: Pool, engine: Engine, threads: int | None) -> Costs:
-    """For a cover that was a JPEG already, whose rounding errors can only be estimated."""
-    costs = _plain_costs(pool, threads)
-    batches = [
-        (bands, corners[part])
-        for bands, corners in zip(pool.components, _tiles_worth_steering(pool, costs), strict=True)
-        for part in slices(len(corners), TILES_AT_ONCE)
-    ]
-    for_each(lambda batch: _steer(*batch, costs.lean, engine), batches, threads)
-    return costs
 
 
 def _plain_costs(pool: Pool, threads: int | None) -> Costs:
@@ -109,13 +110,13 @@ def _tiles_worth_steering(pool: Pool, costs: Costs) -> list[Integers]:
     return [TILE * np.argwhere(each >= least) for each in changes]
 
 
-def _steer(bands: Bands, corners: Integers, lean: Floats, engine: Engine) -> None:
+def _steer(bands: Bands, corners: Integers, lean: Floats, strength: float, engine: Engine) -> None:
     tiles = np.stack([_tile(bands, top, left) for top, left in corners.tolist()])
     steps = np.tile(bands.plane.steps.astype(np.float32)[:, None, None], (len(tiles), 1, 1, 1))
     estimates = engine.run(GRAPH, {"coefficients": tiles, "steps": steps})["errors"]
     for (top, left), errors in zip(corners.tolist(), estimates, strict=True):
         part = bands.within(lean)[:, top : top + TILE, left : left + TILE]
-        part[:] = _LEAN * errors[bands.modes, 1 : 1 + part.shape[1], 1 : 1 + part.shape[2]]
+        part[:] = strength * errors[bands.modes, 1 : 1 + part.shape[1], 1 : 1 + part.shape[2]]
 
 
 def _tile(bands: Bands, top: int, left: int) -> Floats:
