@@ -129,7 +129,7 @@ class LosslessStudy(CoverStudy, serves=LosslessCodec):
         covers = list(map(self.cover, tiles))
         stegos, (name, method, rate) = self._one_pass(covers)[0], self.control
         control = [pixels_of(method(cover, rate, self.rng)) for cover in covers]
-        test = CrossValidation(self.detectors(len(covers)), list(map(pixels_of, covers)), control, sources)
+        test = CrossValidation(self.detectors(len(covers)), tiles, control, sources)
         rows = [
             *study.verdicts(test, test.control, {"method": name}),
             *study.verdicts(test, test.run(stegos), {"method": self.codec.name}),
