@@ -172,3 +172,12 @@ def test_an_empty_folder_is_an_error(model, tmp_path, capsys):
     assert main(["evaluate", model, "--data", str(tmp_path), "-o", str(tmp_path.with_name("none"))]) == 2
     assert "holds nothing" in capsys.readouterr().err
     assert not tmp_path.with_name("none").exists()
+
+
+def test_the_papers_measures_are_taken_from_one_pass(evaluate, photo_folder):
+    report, _ = evaluate("clpstnet-paper", photo_folder, "--only", "paper", "--side", "64")
+    ours, claimed = report["bit_planes"]
+    assert 0.85 < ours["raw_accuracy"] < 1
+    assert 36 < ours["psnr_db"] < 48
+    assert (claimed["planes"], claimed["psnr_db"]) == (3, 42.1)
+    assert sum(row["method"] == "clpstnet-paper" for row in report["bit_plane_detection"]) == 2

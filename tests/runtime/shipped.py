@@ -11,7 +11,9 @@ BUNDLES = {name: Bundle.open(model_folder(name)) for name in model_names()}
 OFFERED = [(name, precision) for name, bundle in BUNDLES.items() for precision in offered_precisions(bundle)]
 # Models of one architecture have the same graphs, so a check that ignores weights needs only one of them.
 _BY_ARCHITECTURE = {
-    (bundle.manifest.family, str(bundle.manifest.training["recipe"].get("architecture"))): name
+    str(
+        [bundle.manifest.training["recipe"].get(field) for field in ("family", "architecture", "keyed")]
+    ): name
     for name, bundle in BUNDLES.items()
 }
 DISTINCT = [(name, precision) for name, precision in OFFERED if name in _BY_ARCHITECTURE.values()]

@@ -72,7 +72,7 @@ class TiledBody:
 
         for_each(read_tile, list(range(len(self._tiles))), self._threads)
         if self._sent is not None:
-            self.raw_accuracy = np.count_nonzero(llrs * self._sent > 0) / len(llrs)
+            self.raw_accuracy = float(np.mean(llrs * self._sent > 0))
             llrs -= np.float32(_MARGIN) * self._sent
         return self._frame.recover(llrs, self._frame.body_bytes, threads=self._threads)
 

@@ -106,7 +106,7 @@ class Tiling:
         """Nearly equal parts, none longer than a tile, in multiples that the networks take."""
         multiple = self.settings.multiple
         units = length // multiple
-        parts = -(-units * multiple // self.settings.tile)
+        parts = -(-units // max(1, self.settings.tile // multiple))
         edges = [units * part // parts * multiple for part in range(parts + 1)] if parts else []
         return [slice(*pair) for pair in pairwise(edges)]
 
