@@ -18,7 +18,7 @@ GRAPH = "cover_model"
 PATCH_SIDE = 5
 BORDER = PATCH_SIDE // 2
 GREY = 3  # the graph's `channel` for a grey picture, after red, green and blue
-PATCHES_AT_ONCE = 1024  # their features then stay in the processor's cache
+PATCHES_AT_ONCE = 4096
 
 
 class Prediction(NamedTuple):

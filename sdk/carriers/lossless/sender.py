@@ -27,7 +27,8 @@ from stegokit.parallel import in_threads
 
 _MOST_BINARY_RATE = 0.1  # bits a sample: beyond it, the ternary layout is measurably harder to detect
 _PASSES = 5  # over a pool that takes the whole picture
-_ASKED_A_BIT = 4  # samples that the model is asked about
+# Samples that the model is asked about, for each bit of the body.
+_ASKED_A_BIT: dict[type[SparseLayout], int] = {BinaryLayout: 3, TernaryLayout: 4}
 _CODING_MARGIN = 1.1  # a polar code needs this much more entropy than it carries
 _SURVEYED_SAMPLES = 2**15
 _PILOT_SAMPLES = 2**11
@@ -64,7 +65,7 @@ class Sender:
         table, passes = layout.as_table(body), min(self._passes, layout.columns)
 
         def code(columns: slice) -> tuple[Indices, Steps]:
-            positions = layout.positions(columns)
+            positions = layout.positions(columns).astype(np.intp)  # or each look-up would convert them
             values = self._samples.take(positions)
             down, up = self._probabilities(positions.ravel(), values.ravel()).reshape(2, *values.shape)
             steps = layout.steps(values, up, down, table[:, columns], columns)
@@ -95,7 +96,8 @@ class Sender:
         """From a survey of the cover: which grades to ask the model about, and how active they must be."""
         rate, surveyed = layout.bits_a_column / layout.rows, self._grades.take(self._survey)
         shares = np.bincount(surveyed, minlength=256)[::-1].cumsum() / len(surveyed)
-        self._least_grade = max(texture.TEXTURE, 255 - int(np.searchsorted(shares, _ASKED_A_BIT * rate)))
+        asked = _ASKED_A_BIT[type(layout)] * rate
+        self._least_grade = max(texture.TEXTURE, 255 - int(np.searchsorted(shares, asked)))
         pilot = self._survey[surveyed >= self._least_grade][:_PILOT_SAMPLES]
         self._policy = StepPolicy(layout.choices)
         if len(pilot):
@@ -110,7 +112,7 @@ class Sender:
         chances = np.tile(self._by_grade.take(grades), (2, 1))
         chances[0, values == 0] = chances[1, values == 255] = NEVER
         if len(asked := np.flatnonzero(grades >= self._least_grade)):
-            prediction = self._predict(positions.take(asked))
+            prediction = self._predict(positions.take(asked).astype(np.int32))
             chances[0, asked], chances[1, asked] = self._policy.probabilities(
                 values.take(asked), grades.take(asked), prediction
             )
