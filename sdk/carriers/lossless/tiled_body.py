@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from stegokit.arrays import Floats
-from stegokit.carriers.lossless.samples import header_positions_to_flip, keyed_header_positions, step
+from stegokit.carriers.lossless.samples import Indices, header_positions_to_flip, keyed_header_positions, step
 from stegokit.carriers.lossless.tiles import Tiling
 from stegokit.crypto.frames import Frame, as_signs
 from stegokit.media.pictures import Pixels
@@ -46,7 +46,7 @@ class TiledBody:
 
         def write_tile(number: int) -> None:
             positions = self._tiling.positions(self._tiles[number])
-            bits = sent[self._offsets[number] : self._offsets[number + 1]].reshape(-1, *positions.shape[1:])
+            bits = sent[self._coded_positions(number)].reshape(-1, *positions.shape[1:])
             cover = samples[positions].astype(np.float32)
             samples[positions] = stego = self._hide(cover, bits.astype(np.float32), allowed_loss)
             if np.square(stego - cover).mean() > _VISIBLE_MSE:
@@ -66,15 +66,18 @@ class TiledBody:
 
         def read_tile(number: int) -> None:
             stego = samples[self._tiling.positions(self._tiles[number])].astype(np.float32)
-            llrs[self._offsets[number] : self._offsets[number + 1]] = self._run(
-                "decoder", stego=stego
-            ).ravel()
+            llrs[self._coded_positions(number)] = self._run("decoder", stego=stego).ravel()
 
         for_each(read_tile, list(range(len(self._tiles))), self._threads)
         if self._sent is not None:
             self.raw_accuracy = float(np.mean(llrs * self._sent > 0))
             llrs -= np.float32(_MARGIN) * self._sent
         return self._frame.recover(llrs, self._frame.body_bytes, threads=self._threads)
+
+    def _coded_positions(self, number: int) -> Indices:
+        """Shuffled, or one LDPC block could get only a tile's edge, where the decoder errs most."""
+        start, stop = self._offsets[number : number + 2]
+        return start + self._frame.keystream("interleaver", number).permutation(stop - start)
 
     def _hide(self, cover: Floats, bits: Floats, allowed_loss: float) -> Floats:
         """Run the encoder until the decoder's mean cross-entropy is at most `allowed_loss` bits."""

@@ -6,6 +6,7 @@ import pytest
 import stegokit
 from stegokit import CapacityError, NoMessageError
 from stegokit.bench.quality import psnr
+from stegokit.crypto.frames import Frame
 from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine
 
 pytestmark = pytest.mark.usefixtures("seeded_nonces")
@@ -111,3 +112,27 @@ def test_threads_make_the_same_carrier(codec, key, photo, rng, monkeypatch):
         rng.bytes(3000),
     )
     assert (threaded.embed(message, key, cover).pixels == codec.embed(message, key, cover).pixels).all()
+
+
+def test_no_ldpc_block_gets_only_the_edges_of_tiles(codec, key, photo, rng, monkeypatch):
+    """Coded bits are dealt to blocks in turn. A full 768x512 cover has 128 blocks, and tiles 128 wide."""
+    run, seen = OnnxRuntimeEngine.run, []
+
+    def blind_at_the_edge(engine, graph, inputs):
+        outputs = run(engine, graph, inputs)
+        if graph == "decoder":
+            next(iter(outputs.values()))[..., 0] = 0
+        return outputs
+
+    def recover(frame, llrs, *_, **__):
+        seen.append(np.flatnonzero(llrs == 0) % 128)
+        raise NoMessageError
+
+    cover = photo[:128, :128]
+    stego = codec.embed(rng.bytes(codec.capacity(cover)), key, cover)
+    monkeypatch.setattr(OnnxRuntimeEngine, "run", blind_at_the_edge)
+    monkeypatch.setattr(Frame, "recover", recover)
+    with pytest.raises(NoMessageError):
+        codec.extract(stego, key)
+    assert len(seen[0]) == 3 * 128
+    assert np.bincount(seen[0]).max() < 16
