@@ -40,6 +40,7 @@ def commands(page):
     ("page", "carrier"),
     [
         ("docs/usage.md", "out.jpg"),
+        ("docs/jpeg.md", "out.jpg"),
         ("docs/glow.md", "wide.png"),
         ("docs/text.md", "note.txt"),
     ],

@@ -29,7 +29,7 @@ from stegokit.media.source import Source
 from stegokit.media.viewing import turned
 from stegokit.parallel import slices
 
-DETECTABLE = "A message this long can be detected in a JPEG cover saved without loss: save as JPEG."
+DETECTABLE = "This carrier can be detected, since its cover was a JPEG: save as JPEG instead."
 
 _ATTEMPTS = 4
 _MODES = 9  # zigzag positions from 1
