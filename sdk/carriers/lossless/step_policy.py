@@ -50,7 +50,7 @@ class StepPolicy:
 
     def by_grade(self) -> Floats:
         """Each step's probability where the model is not asked. Such steps are a last resort."""
-        chances = np.maximum(1e-3 * _activity(texture.COSTS, self.scale), 1e-6, dtype=np.float32)
+        chances: Floats = np.maximum(1e-3 * _activity(texture.COSTS, self.scale), 1e-6, dtype=np.float32)
         chances[[texture.FLAT, texture.NEARLY_FLAT, texture.EDGE]] = 1e-14, 1e-9, 1e-6
         return chances
 
