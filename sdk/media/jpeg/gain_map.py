@@ -4,13 +4,19 @@ Apple, Google's Ultra HDR and ISO 21496-1 each announce it in their own way.
 """
 
 import struct
+from collections.abc import Iterator
 
 from stegokit.media.jpeg.multi_picture import further_pictures, with_second_picture
-from stegokit.media.jpeg.segments import APP0, APP1, APP2, APP14, XMP, JpegError, Segment, join, split
+from stegokit.media.jpeg.segments import APP1, APP2, XMP, JpegError, Segment, join, split
 from stegokit.media.jpeg.structure import Structure
 
 _ISO = b"urn:iso:std:iso:ts:21496:-1\0"
+_ISO_VERSION_BYTES = 4
 _ULTRA_HDR, _APPLE = b"http://ns.adobe.com/hdr-gain-map/1.0/", b"urn:com:apple:photo:2020:aux:hdrgainmap"
+_NAMESPACES = (
+    _ULTRA_HDR.decode(),
+    *(f"http://ns.apple.com/{name}/1.0/" for name in ("pixeldatainfo", "HDRGainMap", "HDRToneMap")),
+)
 _APPLE_NOTE = b"Apple iOS\0\0\x01MM"
 _APPLE_HEADROOM_TAGS = (33, 48)
 _SIGNED_RATIO = 10
@@ -27,19 +33,27 @@ _DIRECTORY = (
 
 
 def find(original: Structure) -> list[Segment] | None:
-    """The gain map's segments, less any EXIF, comment or other notes of its own."""
+    """All of the gain map's segments."""
     # An editor may have lost the index, or left it stale, and the map usually comes first.
     for picture in [*further_pictures(original), original.trailer]:
         try:
             segments, _ = split(picture)
         except JpegError:
             continue
-        if any(
-            each.is_app(APP2, _ISO) or _mentions(each, _ULTRA_HDR) or _mentions(each, _APPLE)
-            for each in segments
-        ):
-            return [each for each in segments if _is_needed(each)]
+        if any(_marks_a_map(each) for each in segments):
+            return segments
     return None
+
+
+def parameters(segment: Segment) -> Iterator[Segment]:
+    """What one of a map's segments says of how to apply it. Its XMP may also hold a location or thumbnail."""
+    if segment.is_app(APP2, _ISO):
+        yield segment
+    elif segment.is_app(APP1, XMP):
+        from stegokit.media.jpeg.xmp import only_namespaces  # few covers need an XML parser
+
+        if packet := only_namespaces(segment.body[len(XMP) :], _NAMESPACES):
+            yield Segment(APP1, XMP + packet)
 
 
 def attach(segments: list[Segment], gains: list[Segment], original: Structure) -> bytes:
@@ -71,8 +85,11 @@ def headroom_note(note: object) -> bytes:
     return b"".join([_APPLE_NOTE, struct.pack(">H", len(ratios)), *entries, bytes(4), *ratios.values()])
 
 
-def _is_needed(segment: Segment) -> bool:
-    return not segment.is_metadata or segment.marker in (APP0, APP2, APP14) or segment.is_app(APP1, XMP)
+def _marks_a_map(segment: Segment) -> bool:
+    """A picture that only has a map, such as a copy of the cover, states a version and no parameters."""
+    if segment.is_app(APP2, _ISO):
+        return len(segment.body) > len(_ISO) + _ISO_VERSION_BYTES
+    return _mentions(segment, _APPLE) or (_mentions(segment, _ULTRA_HDR) and b"GainMapMax" in segment.body)
 
 
 def _mentions(segment: Segment, name: bytes) -> bool:

@@ -33,7 +33,10 @@ def assemble(segments: list[Segment], original: Structure, keep_all: bool) -> by
     kept = [new for old in segments for new in _what_shows(old, gains is not None)]
     if exif := _display_exif(segments, gains is not None):
         kept.insert(int(kept[0].marker == APP0), Segment(APP1, exif))
-    return join(kept) if gains is None else gain_map.attach(kept, gains, original)
+    if gains is None:
+        return join(kept)
+    gains = [new for old in gains for new in (*_what_shows(old, False), *gain_map.parameters(old))]
+    return gain_map.attach(kept, gains, original)
 
 
 def _what_shows(segment: Segment, has_gain_map: bool) -> Iterator[Segment]:

@@ -10,13 +10,28 @@ from PIL import ExifTags, Image, ImageCms
 from stegokit.media.jpeg.coefficients import Jpeg
 from stegokit.media.jpeg.metadata import assemble
 from stegokit.media.jpeg.multi_picture import further_pictures, with_second_picture
-from stegokit.media.jpeg.segments import APP2, Segment, join, split
+from stegokit.media.jpeg.segments import APP0, APP1, APP2, Segment, join, split
 from stegokit.media.jpeg.structure import Structure
 
 TAG, IFD = ExifTags.Base, ExifTags.IFD
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-ULTRA_HDR = b'<x xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/" hdrgm:GainMapMax="2"/>'
-APPLE = b"<x>urn:com:apple:photo:2020:aux:hdrgainmap</x>"
+
+
+def xmp_packet(attributes="", elements=""):
+    return (
+        '<?xpacket begin=""?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f'<rdf:Description rdf:about="" {attributes}>{elements}</rdf:Description></rdf:RDF></x:xmpmeta>'
+    ).encode()
+
+
+HDRGM = 'xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/" hdrgm:Version="1.0"'
+GAINS = "<hdrgm:GainMapMax><rdf:Seq><rdf:li>2</rdf:li></rdf:Seq></hdrgm:GainMapMax>"
+ULTRA_HDR = xmp_packet(HDRGM, GAINS)
+APPLE = xmp_packet(
+    'xmlns:apdi="http://ns.apple.com/pixeldatainfo/1.0/"',
+    "<apdi:AuxiliaryImageType>urn:com:apple:photo:2020:aux:hdrgainmap</apdi:AuxiliaryImageType>",
+)
 ISO = Segment(APP2, b"urn:iso:std:iso:ts:21496:-1\0\0\0\0\0")
 HEADROOM = struct.pack(">ii", 5, 4)
 APPLE_NOTE = (
@@ -83,6 +98,31 @@ def test_a_gain_map_is_kept_and_can_be_found(phone_photo, saved, xmp):
         assert int(re.search(rb'Item:Length="(\d+)"', file)[1]) == len(gains)
     else:
         assert second_picture(file) == Image.open(io.BytesIO(gains)).tobytes()
+
+
+def test_a_gain_map_keeps_its_parameters_and_loses_its_own_location_and_thumbnails(phone_photo, saved):
+    xmp = xmp_packet(
+        f'{HDRGM} xmlns:exif="http://ns.adobe.com/exif/1.0/" exif:GPSLatitude="SECRET-7"',
+        f"<exif:GPSLongitude>SECRET-8</exif:GPSLongitude><!-- SECRET-9 -->{GAINS}",
+    ).replace(b'about=""', b'about="uuid:SECRET"')
+    (jfif, *rest), _ = split(saved(size=(32, 24), mode="L", xmp=xmp, icc_profile=PROFILE))
+    iso = Segment(APP2, ISO.body + b"parameters")
+    previews = [
+        Segment(APP0, jfif.body[:12] + b"\2\1SECRET"),
+        Segment(APP0, b"JFXX\0\x10SECRET"),
+        Segment(APP2, b"FPXR\0SECRET"),
+        Segment(APP1, b"http://ns.adobe.com/xap/1.0/\0<SECRET"),
+    ]
+    file = rewritten(phone_photo(join([*previews, iso, *rest])))
+    assert b"SECRET" not in file
+    (gains,) = further_pictures(Structure(file))
+    assert all(each in gains for each in (iso.body, PROFILE, HDRGM[-19:].encode(), GAINS.encode()))
+    assert int(re.search(rb'Item:Length="(\d+)"', file)[1]) == len(gains)
+
+
+def test_a_second_picture_that_only_announces_a_gain_map_is_dropped(phone_photo, saved):
+    segments, _ = split(saved(xmp=xmp_packet(HDRGM)))
+    assert Structure(rewritten(phone_photo(join([ISO, *segments])))).trailer == b""
 
 
 def test_everything_is_kept_on_request_with_its_offsets_mended(phone_photo, saved):
