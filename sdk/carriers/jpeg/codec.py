@@ -15,7 +15,7 @@ from stegokit.carriers.spec import CarrierSpec
 from stegokit.crypto.frames import HEADER_BITS, TAG_BYTES, Frame, room_in_body
 from stegokit.crypto.keys import Key, require_key
 from stegokit.crypto.parts import refuse_part
-from stegokit.errors import CapacityError, NoMessageError
+from stegokit.errors import CapacityError, InputError, NoMessageError
 from stegokit.media.formats import Output
 from stegokit.media.jpeg.coefficients import Jpeg
 from stegokit.media.jpeg.compression import compress_like
@@ -82,8 +82,12 @@ class JpegCodec(CoverCodec):
     def _read(self, source: Source, key: Key) -> bytes:
         try:
             return read_message(source.data, key)
-        except JpegError as error:  # a robust model may still read its pixels
-            raise NoMessageError from error
+        except JpegError as error:
+            try:
+                source.picture  # noqa: B018
+            except InputError:
+                raise error from None  # Pillow's own error does not name the cause
+            raise NoMessageError from error  # a robust model may still read its pixels
 
     def leftover(self, cover: Source, stego: Source, key: Key) -> bytes | None:
         """Pixels can give the old coefficients back, if they are compressed with the cover's tables."""

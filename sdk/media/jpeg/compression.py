@@ -50,7 +50,8 @@ def decode_blocks(blocks: Coefficients, steps: Integers) -> Pixels:
     Image.new("L", (8 * across, 8 * down)).save(file, "JPEG", qtables=[steps[np.argsort(ZIGZAG)].tolist()])
     jpeg = Jpeg(file.getvalue())
     jpeg.planes[0].coefficients[np.divmod(np.arange(len(blocks)), across)] = blocks
-    samples = np.asarray(Image.open(io.BytesIO(jpeg.to_bytes())))
+    with own_pixel_limit():
+        samples = np.asarray(Image.open(io.BytesIO(jpeg.to_bytes())))
     return samples.reshape(down, 8, across, 8).swapaxes(1, 2).reshape(-1, 8, 8)[: len(blocks)]
 
 

@@ -4,10 +4,12 @@ import pickle
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 import stegokit
 from stegokit import CapacityError, InputError, NoMessageError
 from stegokit.carriers.jpeg import receiver, steering
+from stegokit.carriers.jpeg.cover import JpegCover
 from stegokit.carriers.jpeg.pool import Pool
 from stegokit.media.jpeg.coefficients import Jpeg
 from stegokit.media.jpeg.compression import rounding_errors
@@ -175,6 +177,39 @@ def test_an_unreadable_file_names_the_cause(codec, key, saved, cause):
     ):
         with pytest.raises(InputError, match=cause):
             call()
+
+
+def test_the_search_names_arithmetic_coding_where_pillow_fails_too(key, saved, monkeypatch):
+    def fail(image):
+        raise OSError("broken data stream")
+
+    file = saved().replace(b"\xff\xc0", b"\xff\xc9", 1)
+    monkeypatch.setattr(JpegImageFile, "load", fail)  # as it does on any such file over 64 kB
+    with pytest.raises(InputError, match="arithmetic coding"):
+        stegokit.extract(file, key)
+
+
+def test_a_file_that_was_written_wrongly_is_not_returned(codec, key, saved, rng, monkeypatch):
+    write = JpegCover.to_bytes
+
+    def write_wrongly(cover):
+        jpeg = Jpeg(write(cover))
+        jpeg.planes[0].coefficients[-1, :, 12] += 1  # past the header's positions
+        return jpeg.to_bytes()
+
+    monkeypatch.setattr(JpegCover, "to_bytes", write_wrongly)
+    with pytest.raises(CapacityError, match="could not make"):
+        embed(codec, rng.bytes(300), key, saved())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"progressive": True, "restart_marker_rows": 3}], ids=str)
+def test_a_file_too_large_to_be_checked_whole_reads_back(codec, key, saved, photo, rng, options):
+    cover = saved(pixels=np.tile(photo, (2, 2, 1)), quality=92, **options)
+    assert len(cover) > 3 * receiver._FIRST_BYTES
+    assert Jpeg(cover).planes[0].blocks > 3 * receiver._FIRST_BLOCKS
+    message = rng.bytes(3000)
+    assert codec.extract(embed(codec, message, key, cover), key) == message
 
 
 @pytest.mark.slow
