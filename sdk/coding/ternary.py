@@ -92,10 +92,10 @@ def as_bytes(message: Bits, length: int) -> bytes:
     return np.packbits(message.T)[:length].tobytes()
 
 
-def odds_at(costs: Floats, scale: float, lean: Floats | float = 0) -> Floats:
-    """The odds of steps with these costs, under the Gibbs distribution. `lean` adds to their logarithm."""
+def odds_at(costs: Floats, scale: float, bias: Floats | float = 0) -> Floats:
+    """The odds of steps with these costs, under the Gibbs distribution. `bias` adds to their logarithm."""
     exponents: Floats = costs * np.float32(-scale)
-    exponents += lean
+    exponents += bias
     np.exp(exponents.clip(-polar.MAX_LOG_ODDS, polar.MAX_LOG_ODDS, out=exponents), out=exponents)
     return exponents
 
@@ -107,15 +107,15 @@ def entropy(up: Floats, down: Floats) -> float:
     return float(nats.mean(dtype=np.float64) / np.log(2))
 
 
-def scale_for(up_costs: Floats, down_costs: Floats, rate: float, lean: Floats | float = 0) -> float:
+def scale_for(up_costs: Floats, down_costs: Floats, rate: float, bias: Floats | float = 0) -> float:
     """The scale, often called lambda, at which `odds_at` carries `rate` bits an integer.
 
-    Costs are positive, and `lean` favours steps up. A sample of some tens of thousands is enough.
+    Costs are positive, and `bias` favours steps up. A sample of some tens of thousands is enough.
     """
     low, high = -30.0, 30.0  # the logarithm of the scale
     for _ in range(14):
         scale = float(np.exp(middle := (low + high) / 2))
-        if entropy(odds_at(up_costs, scale, lean), odds_at(down_costs, scale, -lean)) > rate:
+        if entropy(odds_at(up_costs, scale, bias), odds_at(down_costs, scale, -bias)) > rate:
             low = middle
         else:
             high = middle

@@ -90,14 +90,14 @@ class Pool:
 class Body:
     """The pool as a table with a code block in each column, so that each block reaches all over the picture.
 
-    Each row is a stretch of the pool, rotated by a keyed amount, and the rows are in a keyed order. Where a
-    stretch has one of the header's coefficients, one from the end of the pool stands in.
+    Each row is a slice of the pool, rotated by a keyed amount, and the rows are in a keyed order. Where a
+    row has one of the header's coefficients, one from the end of the pool stands in.
     """
 
     def __init__(self, pool: Pool, frame: Frame, header_places: Integers) -> None:
         self._pool, self._code, self._frame = pool, pool.code, frame
         stream, length = frame.keystream("pool"), pool.code.length
-        self._stretches = stream.permutation(length)
+        self._row_order = stream.permutation(length)
         self._shifts = stream.below(np.full(length, pool.code.blocks))
         self._offsets = stream.bits(length)[:, None]
         self._taken = np.sort(header_places[header_places < pool.code.size])
@@ -111,13 +111,13 @@ class Body:
         twice[:] = flat[: self._code.size].reshape(length, 1, blocks)
         twice[self._taken // blocks, :, self._taken % blocks] = flat[self._stand_ins, None]
         rotations = sliding_window_view(twice.reshape(length, -1), blocks, axis=1)
-        table: NDArray[_Number] = rotations[self._stretches, self._shifts]
+        table: NDArray[_Number] = rotations[self._row_order, self._shifts]
         return table
 
     def places(self, rows: Integers, columns: Integers) -> Integers:
         """Where these cells of the table are in the pool."""
         places = (
-            self._stretches[rows] * self._code.blocks + (self._shifts[rows] + columns) % self._code.blocks
+            self._row_order[rows] * self._code.blocks + (self._shifts[rows] + columns) % self._code.blocks
         )
         found = np.searchsorted(self._taken, places)
         is_taken = np.append(self._taken, -1)[found] == places

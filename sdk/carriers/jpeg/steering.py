@@ -21,10 +21,10 @@ TILE = 16  # blocks a side that the network is trusted on. It sees one more all 
 TILES_AT_ONCE = 4
 
 # Where the density of unrounded values has a log slope s, the mean rounding error is s / 12. Steps whose log
-# odds lean by s / 2 are then in detailed balance, and leave the distribution of coefficients as it was.
-_LEAN = 6
+# odds are biased by s / 2 are in detailed balance, and leave the distribution of coefficients as it was.
+_BIAS = 6
 # Known errors do part of that work. These two were chosen against DCTR, on validation photographs.
-_LEAN_WITH_PIXELS, _MOST_DISCOUNT = 2.25, 0.7
+_BIAS_WITH_PIXELS, _MOST_DISCOUNT = 2.25, 0.7
 _ALWAYS_STEERED = 2**14  # blocks
 _FULLY_STEERED_BITS = 4  # a block. Below that, the share steered falls as the evidence does: with the square.
 _STEERED_SHARE = 0.995  # of the expected changes
@@ -34,41 +34,41 @@ _ODD_FREQUENCIES = np.array(np.divmod(ZIGZAG, 8)) % 2  # vertical and horizontal
 
 @dataclass(frozen=True)
 class Costs:
-    """Over a pool. `lean` adds to the log odds of a step up and takes from those of a step down."""
+    """Over a pool. `bias` adds to the log odds of a step up and takes from those of a step down."""
 
     up: Floats
     down: Floats
-    lean: Floats
+    bias: Floats
 
     def arranged(self, arrange: Callable[[Floats], Floats]) -> "Costs":
         up = arrange(self.up)
-        return Costs(up, up if self.down is self.up else arrange(self.down), arrange(self.lean))
+        return Costs(up, up if self.down is self.up else arrange(self.down), arrange(self.bias))
 
     def forbidding(self, places: Integers, upwards: NDArray[np.bool_]) -> "Costs":
         if not len(places):
             return self
         up, down = self.up.copy(), self.down.copy()
         up[places[upwards]] = down[places[~upwards]] = np.inf
-        return Costs(up, down, self.lean)
+        return Costs(up, down, self.bias)
 
     def scale_for(self, rate: float) -> float:
         count = min(self.up.size, _SAMPLE)
         sample = self.arranged(lambda flat: flat.take(np.arange(count) * flat.size // count))
-        return scale_for(sample.up, sample.down, rate, sample.lean)
+        return scale_for(sample.up, sample.down, rate, sample.bias)
 
     def odds(self, scale: float) -> tuple[Floats, Floats]:
-        return odds_at(self.up, scale, self.lean), odds_at(self.down, scale, -self.lean)
+        return odds_at(self.up, scale, self.bias), odds_at(self.down, scale, -self.bias)
 
 
 def steered_costs(pool: Pool, engine: Engine, pixels: Pixels | None, threads: int | None) -> Costs:
     """`pixels` are those that the JPEG was made from, if they are known."""
-    costs, strength = _plain_costs(pool, threads), _LEAN if pixels is None else _LEAN_WITH_PIXELS
+    costs, strength = _plain_costs(pool, threads), _BIAS if pixels is None else _BIAS_WITH_PIXELS
     batches = [
         (bands, corners[part])
         for bands, corners in zip(pool.components, _tiles_worth_steering(pool, costs), strict=True)
         for part in slices(len(corners), TILES_AT_ONCE)
     ]
-    for_each(lambda batch: _steer(*batch, costs.lean, strength, engine), batches, threads)
+    for_each(lambda batch: _steer(*batch, costs.bias, strength, engine), batches, threads)
     return costs if pixels is None else _side_informed(pool, costs, pixels)
 
 
@@ -81,7 +81,7 @@ def _side_informed(pool: Pool, plain: Costs, pixels: Pixels) -> Costs:
             bands.within(discounts)[:, rows] = 2 * errors.transpose(2, 0, 1)[bands.modes]
     discounts.clip(-_MOST_DISCOUNT, _MOST_DISCOUNT, out=discounts)
     discounts *= plain.up
-    return Costs(plain.up - discounts, plain.up + discounts, plain.lean)
+    return Costs(plain.up - discounts, plain.up + discounts, plain.bias)
 
 
 def _plain_costs(pool: Pool, threads: int | None) -> Costs:
@@ -110,12 +110,12 @@ def _tiles_worth_steering(pool: Pool, costs: Costs) -> list[Integers]:
     return [TILE * np.argwhere(each >= least) for each in changes]
 
 
-def _steer(bands: Bands, corners: Integers, lean: Floats, strength: float, engine: Engine) -> None:
+def _steer(bands: Bands, corners: Integers, bias: Floats, strength: float, engine: Engine) -> None:
     tiles = np.stack([_tile(bands, top, left) for top, left in corners.tolist()])
     steps = np.tile(bands.plane.steps.astype(np.float32)[:, None, None], (len(tiles), 1, 1, 1))
     estimates = engine.run(GRAPH, {"coefficients": tiles, "steps": steps})["errors"]
     for (top, left), errors in zip(corners.tolist(), estimates, strict=True):
-        part = bands.within(lean)[:, top : top + TILE, left : left + TILE]
+        part = bands.within(bias)[:, top : top + TILE, left : left + TILE]
         part[:] = strength * errors[bands.modes, 1 : 1 + part.shape[1], 1 : 1 + part.shape[2]]
 
 

@@ -63,7 +63,7 @@ def sizes_of(values: NDArray[np.int16]) -> NDArray[np.int16]:
 
 @dataclass(frozen=True)
 class Tokens:
-    """A stretch of a scan. Each token is followed by the low bits of its value, as many as it calls for."""
+    """A chunk of a scan. Each token is followed by the low bits of its value, as many as it calls for."""
 
     kinds: NDArray[np.int16]
     values: NDArray[np.int16]
@@ -74,11 +74,11 @@ class Tokens:
         return Tokens(np.insert(self.kinds, before, kinds), np.insert(self.values, before, 0))
 
 
-def pack(stretches: Iterable[Tokens], tables: Sequence[HuffmanTable], padding_bit: int) -> bytes:
+def pack(chunks: Iterable[Tokens], tables: Sequence[HuffmanTable], padding_bit: int) -> bytes:
     """A scan's coded data. Each restart interval, the last too, must end with a `RESTART` token."""
     codes, widths, masks = _token_codes(tables)
     words, restarts, position, unfinished = [], [0], 0, np.uint64(0)
-    for tokens in stretches:
+    for tokens in chunks:
         kinds = tokens.kinds.astype(np.intp)
         # A negative value is sent as its ones' complement.
         bits = codes.take(kinds) | (tokens.values + (tokens.values >> 15)) & masks.take(kinds)

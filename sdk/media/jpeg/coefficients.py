@@ -99,16 +99,16 @@ class Jpeg:
         for position, tables in structure.huffman_tables.items():
             body = b"".join(fitted.get(table, table).to_bytes() for table in tables)
             segments[position] = replace(segments[position], body=body)
-        for scan, stretches in zip(structure.scans, tokens, strict=True):
+        for scan, chunks in zip(structure.scans, tokens, strict=True):
             tables = [fitted.get(table, table) for table in scan.dc_tables + scan.ac_tables]
-            coded = pack(stretches, tables, self._padding_bit)
+            coded = pack(chunks, tables, self._padding_bit)
             segments[scan.position] = replace(segments[scan.position], coded=coded)
         return segments
 
     def _symbol_counts(self, tokens: list[list[Tokens]]) -> dict[HuffmanTable, Integers]:
         totals: dict[HuffmanTable, Integers] = defaultdict(lambda: np.zeros(256, np.int64))
-        for scan, stretches in zip(self.structure.scans, tokens, strict=True):
-            counts = np.sum([np.bincount(each.kinds, minlength=TOKEN_KINDS) for each in stretches], axis=0)
+        for scan, chunks in zip(self.structure.scans, tokens, strict=True):
+            counts = np.sum([np.bincount(each.kinds, minlength=TOKEN_KINDS) for each in chunks], axis=0)
             for place, table in enumerate(scan.dc_tables + scan.ac_tables):
                 totals[table] += counts[256 * place : 256 * (place + 1)]
         return totals

@@ -1,6 +1,6 @@
 """Huffman decoding of a sequential scan at NumPy's speed, by reading many lanes of it in lockstep.
 
-A lane is a stretch of bits. Its reader starts from a guess, and a wrong guess soon falls into step with the
+A lane is a range of bits. Its reader starts from a guess, and a wrong guess soon falls into step with the
 true reading (Klein and Wiseman, 2003). A lane is read again whenever the one before it ends in a new state.
 When none does, every state follows from the start of the scan, so the result is exact.
 """

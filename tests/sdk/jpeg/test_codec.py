@@ -125,9 +125,9 @@ def test_changes_are_few_and_balanced_and_the_file_keeps_its_size(codec, key, sa
 def test_the_network_guesses_the_true_rounding_errors(codec, saved, photo):
     jpeg = Jpeg(saved(pixels=photo[3:, 5:], quality=75))
     pool = Pool(jpeg.planes, 8000)
-    (bands, *_), lean = pool.components, steering.steered_costs(pool, codec.engine, None, 1).lean
+    (bands, *_), bias = pool.components, steering.steered_costs(pool, codec.engine, None, 1).bias
     errors = rounding_errors(photo[3:, 5:], bands.plane, 0, slice(0, bands.plane.shape[0]))
-    guesses, truth = bands.within(lean)[:9], errors.transpose(2, 0, 1)[bands.modes[:9]]
+    guesses, truth = bands.within(bias)[:9], errors.transpose(2, 0, 1)[bands.modes[:9]]
     assert np.corrcoef(guesses.ravel(), truth.ravel())[0, 1] > 0.15
 
 
