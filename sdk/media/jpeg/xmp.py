@@ -28,8 +28,8 @@ def _prune(parent: minidom.Document | minidom.Element, kept: Collection[str]) ->
             for (namespace, name), _ in child.attributes.itemsNS():
                 if namespace not in kept:
                     child.removeAttributeNS(namespace, name)
-            if child.getAttributeNS(_RDF, "about"):  # may be the photograph's unique identifier
-                child.getAttributeNodeNS(_RDF, "about").value = ""
+            if (about := child.getAttributeNodeNS(_RDF, "about")) is not None:
+                about.value = ""  # it may be the photograph's unique identifier
             _prune(child, kept)
         elif not isinstance(child, minidom.Text | minidom.ProcessingInstruction):
-            parent.removeChild(child)
+            parent.removeChild(child)  # type: ignore[type-var]
