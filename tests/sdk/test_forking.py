@@ -72,7 +72,7 @@ PROGRAMS = {
     "while a PIL image and a cached property load": """
         from PIL import Image
         def start(block):
-            image = Image.open(photo)
+            image = Image.open(photo).copy()  # an unread JPEG would be taken as its file
             load, image.load = image.load, lambda: (block(), load())[1]
             stegokit.capacity(image, format="png")
         while_blocked(start, lambda: stegokit.embed(b"child", key, Image.open(photo), format="png"))
