@@ -57,7 +57,7 @@ class JpegCodec(CoverCodec):
             caution = f"{cover.caution} {_CROWDED if fill > _CAUTION_FILL else ''}".strip()
             diagnostics = Diagnostics(attempt, fill=fill, caution=caution, raw_accuracy=1.0)
             with suppress(NoMessageError):
-                if read_message(file, request.key, cover.jpeg) == request.message:
+                if read_message(file, request.key) == request.message:
                     return StegoJpeg(file, self.name, diagnostics)
             break
         raise CapacityError(

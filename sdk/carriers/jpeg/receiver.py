@@ -16,15 +16,12 @@ _FIRST_BLOCKS = 2**12  # of a progressive one
 _USUAL_MODES = (20, 0, 0, 0)  # enough for the header, and for a short message in a large picture
 
 
-def read_message(data: bytes, key: Key, known: Jpeg | None = None) -> bytes:
-    """Raises `JpegError`, or `NoMessageError`: usually after decoding only the top of the picture.
-
-    The sender gives the coefficients that it wrote as `known`. Then the file gives only its top.
-    """
+def read_message(data: bytes, key: Key) -> bytes:
+    """Raises `JpegError`, or `NoMessageError`: usually after decoding only the top of the picture."""
     structure = Structure(data)
     if math.prod(structure.components[0].shape) < LEAST_BLOCKS:
         raise NoMessageError
-    for jpeg in _readings(structure, known):
+    for jpeg in _readings(structure):
         rows = jpeg.mcu_rows * structure.components[0].sampling[0]
         if (busiest := header_blocks(jpeg.planes[0], rows)) is not None:
             break
@@ -34,11 +31,11 @@ def read_message(data: bytes, key: Key, known: Jpeg | None = None) -> bytes:
     bits = 8 * frame.body_bytes
     modes = Pool(jpeg.planes, bits).last_modes()
     if jpeg.share < 1 or any(needed > read for needed, read in zip(modes, jpeg.modes, strict=True)):
-        jpeg = known or Jpeg(structure, modes=modes)
+        jpeg = Jpeg(structure, modes=modes)
     return frame.unseal(Body(Pool(jpeg.planes, bits), frame, header.places).read())
 
 
-def _readings(structure: Structure, known: Jpeg | None) -> Iterator[Jpeg]:
+def _readings(structure: Structure) -> Iterator[Jpeg]:
     """More and more of the picture."""
     blocks = math.prod(structure.components[0].shape)
     share = _FIRST_BLOCKS / blocks if structure.progressive else _FIRST_BYTES / len(structure.data)
@@ -47,5 +44,5 @@ def _readings(structure: Structure, known: Jpeg | None) -> Iterator[Jpeg]:
         return
     while share < 1:
         yield Jpeg(structure, share, (header_modes(blocks), 0, 0, 0))
-        share = 3 * share if structure.progressive and not known else 1  # lanes read it all nearly as soon
-    yield known or Jpeg(structure, modes=_USUAL_MODES)
+        share = 3 * share if structure.progressive else 1  # lanes read it all nearly as soon
+    yield Jpeg(structure, modes=_USUAL_MODES)

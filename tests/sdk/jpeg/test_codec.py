@@ -204,7 +204,7 @@ def test_a_file_that_was_written_wrongly_is_not_returned(codec, key, saved, rng,
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"progressive": True, "restart_marker_rows": 3}], ids=str)
-def test_a_file_too_large_to_be_checked_whole_reads_back(codec, key, saved, photo, rng, options):
+def test_a_file_whose_top_is_read_first_reads_back(codec, key, saved, photo, rng, options):
     cover = saved(pixels=np.tile(photo, (2, 2, 1)), quality=92, **options)
     assert len(cover) > 3 * receiver._FIRST_BYTES
     assert Jpeg(cover).planes[0].blocks > 3 * receiver._FIRST_BLOCKS
