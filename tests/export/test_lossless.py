@@ -12,6 +12,8 @@ from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine
 from stegokit.train.families import load_recipe
 from stegokit.train.loop import train
 
+pytestmark = pytest.mark.slow
+
 TINY = """
 family = "clpstnet"
 name = "tiny"

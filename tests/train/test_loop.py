@@ -17,6 +17,8 @@ from stegokit.train.families import RECIPES, load_recipe
 from stegokit.train.loop import Trainer, train
 from stegokit.train.lossless.task import ClpstnetTask
 
+pytestmark = pytest.mark.slow
+
 
 def recipe(steps, **changes):
     return load_recipe(
@@ -51,7 +53,8 @@ def test_training_restarts_from_a_bundle_and_is_logged(photo_folder, tmp_path):
     path = train(recipe(1), photo_folder, tmp_path, start_from=model_folder("clpstnet"))
     progress = Checkpoint.load(path).progress
     assert progress.validation["accuracy"] > 0.99
-    assert progress.earlier_steps == Checkpoint.load(model_folder("clpstnet")).progress.step
+    shipped = Checkpoint.load(model_folder("clpstnet")).progress
+    assert progress.earlier_steps == shipped.earlier_steps + shipped.step
     tags = EventAccumulator(str(tmp_path / "logs")).Reload().Tags()
     assert {"train/loss", "validation/psnr"} <= set(tags["scalars"])
     assert tags["images"]
