@@ -21,7 +21,7 @@ from stegokit.carriers.lossless.samples import (
 )
 from stegokit.carriers.lossless.sparse import BinaryLayout, SparseLayout, Steps, TernaryLayout
 from stegokit.carriers.lossless.step_policy import NEVER, StepPolicy
-from stegokit.crypto.frames import TAG_BYTES
+from stegokit.crypto.frames import HEADER_BITS, TAG_BYTES
 from stegokit.media.pictures import Picture, Pixels
 from stegokit.parallel import in_threads
 
@@ -32,7 +32,8 @@ _ASKED_A_BIT: dict[type[SparseLayout], int] = {BinaryLayout: 3, TernaryLayout: 4
 _CODING_MARGIN = 1.1  # a polar code needs this much more entropy than it carries
 _SURVEYED_SAMPLES = 2**15
 _PILOT_SAMPLES = 2**11
-_HEADER_CANDIDATES = 2**15
+_LEAST_HEADER_CANDIDATES, _MOST_HEADER_CANDIDATES = 2**15, 2**20
+_TEXTURED_HEADER_CANDIDATES = 12 * HEADER_BITS  # so that every header bit is all but sure to have one
 
 
 class Sender:
@@ -123,13 +124,18 @@ class Sender:
         return self._model.predict(self._pixels, self._in_picture(positions))
 
     def _write_header(self, layout: SparseLayout) -> None:
-        spare = header_positions_to_flip(
-            self._samples, layout.frame, layout.spare_positions(_HEADER_CANDIDATES)
-        )
+        candidates = layout.spare_positions(self._header_candidate_count())
+        spare = header_positions_to_flip(self._samples, layout.frame, candidates)
         positions = cheapest_header_positions(spare, ~self._grades.take(spare))
         down, up = self._probabilities(positions, self._samples.take(positions))
         rises = layout.frame.keystream("header signs").uniform(len(positions)) * (down + up) < up
         self._move(positions, np.where(rises, 1, -1).astype(np.int8), period=2)
+
+    def _header_candidate_count(self) -> int:
+        """More where texture is scarce, or a header bit might have to go in a flat area."""
+        textured = (self._grades.take(self._survey) >= texture.TEXTURE).mean()
+        wanted = int(_TEXTURED_HEADER_CANDIDATES / textured) if textured else 0
+        return min(max(wanted, _LEAST_HEADER_CANDIDATES), _MOST_HEADER_CANDIDATES)
 
     def _move(self, positions: Indices, steps: Steps, period: int) -> None:
         """A step past black or white goes the other way, to the nearest value that the code reads alike."""

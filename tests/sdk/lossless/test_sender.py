@@ -136,6 +136,14 @@ def test_flat_areas_stay_as_they_are_while_there_is_texture(clpstnet, key, rng, 
     assert clpstnet.extract(pixels, key) == message
 
 
+def test_the_header_finds_the_little_texture_of_a_large_cover(clpstnet, key, rng):
+    cover = np.full((800, 800, 3), (240, 242, 250), np.uint8)
+    cover[300:390, 400:490] = rng.integers(60, 160, (90, 90, 3))
+    for _ in range(5):
+        changed = clpstnet.embed(rng.bytes(50), key, cover, check_cover=False).pixels != cover
+        assert changed.sum() == changed[300:390, 400:490].sum()
+
+
 def test_clipped_samples_stay_clipped_and_no_others_join_them(clpstnet, key, rng):
     cover = rng.normal(250, 8, (100, 100, 3)).clip(0, 255).astype(np.uint8)
     pixels = clpstnet.embed(rng.bytes(500), key, cover).pixels
