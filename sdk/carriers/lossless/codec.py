@@ -3,6 +3,7 @@
 import zlib
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from stegokit.caching import cached_property
@@ -37,6 +38,9 @@ _ATTEMPTS_UNPADDED = 3
 # Subtracted from each LLR during the self-check. Engines differ by less than the narrow margin. Export
 # requires the wide one, which leaves room for covers that are harder than those it tried.
 _WIDE_MARGIN, _NARROW_MARGIN = 1, 0.25
+_COLOURED = (
+    "This model could not keep the cover grey, and colour noise is easy to detect: use a colour cover."
+)
 
 
 class _Written(NamedTuple):
@@ -90,13 +94,16 @@ class LosslessCodec(CoverCodec):
         caution = DETECTABLE if request.cover.is_jpeg and self.settings.keyed else ""
         is_sparse = self.settings.keyed and Sender.suits(len(payload.data), pagination.samples)
         write = self._write_sparse if is_sparse else self._write_dense
-        for attempt in range(1, self._attempts + 1):
+        forms = [(picture, caution)]
+        if picture is not cover and not (self.settings.keyed or self.settings.tiled):
+            # These networks have only seen colour, and can fail on grey samples taken three to a pixel.
+            forms.append((cover, _COLOURED))
+        tries = product(forms, range(1, self._attempts + 1))
+        for count, ((form, caution), attempt) in enumerate(tries, 1):
             with suppress(NoMessageError):
-                frame, samples, body, found = write(picture, key, payload, attempt)
+                frame, samples, body, found = write(form, key, payload, attempt)
                 if frame.unseal(body) == request.message and read_header(samples) == frame.header:
-                    diagnostics = replace(
-                        found, attempts=attempt, fill=fill, caution=found.caution or caution
-                    )
+                    diagnostics = replace(found, attempts=count, fill=fill, caution=found.caution or caution)
                     return StegoImage(with_samples(cover, samples), self.name, request.output, diagnostics)
         raise CapacityError(
             f"{self.name} could not make this cover hold the message: try a shorter one, or another cover."

@@ -3,6 +3,7 @@ import pickle
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,17 +109,29 @@ def test_a_short_message_keeps_out_of_smooth_areas(clpstnet, key, rng, length, t
     cover[:transparent_rows, :, 3] = 0
     pixels = clpstnet.embed(message := rng.bytes(length), key, cover).pixels
     changed = pixels[..., :3] != cover[..., :3]
-    assert changed[:, :100].sum() < 0.05 * changed.sum()
+    assert not changed[:, :100].any()
     assert clpstnet.extract(pixels, key) == message
 
 
-@pytest.mark.parametrize("length", [468, 469, 2278, 2279, 3230, 3231])
-def test_lengths_at_the_borders_between_the_layouts_come_back(clpstnet, key, photo, rng, length):
-    message, cover = rng.bytes(length), photo[:76, :170]
+# The binary layout's last length as the sender's choice, and as a fit; then the ternary layout's, at 2 bpp
+# and in covers so small that it takes a bit from every sample of its pool.
+@pytest.mark.parametrize(("width", "last"), [(170, 468), (170, 2278), (170, 3230), (20, 298), (10, 13)])
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_lengths_at_the_borders_between_the_layouts_come_back(clpstnet, key, photo, rng, width, last, beyond):
+    message, cover = rng.bytes(last + beyond), photo[:76, :width]
     assert clpstnet.extract(clpstnet.embed(message, key, cover).pixels, key) == message
 
 
-@pytest.mark.parametrize("share", [0.2, 0.3, 1])
+def test_an_older_bundle_colours_a_grey_cover_only_if_it_must(key, rng):
+    codec = stegokit.load(Path(__file__).parents[2] / "frozen/bundles/own-clpstnet", engine="cpu")
+    for shade, is_coloured in ((128, False), (255, True)):
+        cover = np.full((64, 64, 3), shade, np.uint8)
+        stego = codec.embed(message := rng.bytes(codec.capacity(cover)), key, cover, check_cover=False)
+        assert np.ptp(stego.pixels, axis=2).any() == ("grey" in stego.diagnostics.caution) == is_coloured
+        assert codec.extract(stego.to_bytes(), key) == message
+
+
+@pytest.mark.parametrize("share", [0.05, 0.4, 1])
 def test_threads_read_what_other_threads_wrote_on_many_pages(clpstnet, key, photo, rng, share):
     cover = np.tile(photo, (1, 2, 1))[:385, :1100]  # the last page is one row
     message, threaded = rng.bytes(int(share * clpstnet.capacity(cover))), stegokit.load("clpstnet", threads=3)
@@ -138,11 +151,9 @@ def test_the_histogram_has_no_comb(clpstnet, key, photo, rng, message):
     assert combing(clpstnet.embed(filling, key, cover).pixels) < 0.006 < combing(cover & 0xFE)
 
 
-def shared_pattern(codec, keys, covers, message):
+def shared_pattern(codec, key, covers, message):
     """p-values that carriers' differences are flat mod 4, and that two sets change unrelated places."""
-    carriers = np.array(
-        [codec.embed(message, key, cover).pixels for key, cover in zip(keys, covers, strict=True)]
-    )
+    carriers = np.array([codec.embed(message, key, cover, check_cover=False).pixels for cover in covers])
     differences = (carriers[:50] - carriers[50:]) % 4
     changes = (carriers != covers).reshape(2, 50, -1, 3).sum(axis=1)
     # Texture decides how often a pixel changes, and only keyed places could favour one of its colours.
@@ -153,9 +164,9 @@ def shared_pattern(codec, keys, covers, message):
 @pytest.mark.parametrize("length", [0, 1500])
 def test_carriers_under_one_key_share_no_pattern(clpstnet, key, rng, length, monkeypatch, seeded_nonces):
     covers, message = rng.integers(8, 248, (100, 48, 48, 3), np.uint8), rng.bytes(length)
-    assert min(shared_pattern(clpstnet, [key] * 100, covers, message)) > 0.001
+    assert min(shared_pattern(clpstnet, key, covers, message)) > 0.001
     monkeypatch.setattr(secrets, "token_bytes", bytes)
-    assert min(shared_pattern(clpstnet, [key] * 100, covers, message)) < 1e-6
+    assert min(shared_pattern(clpstnet, key, covers, message)) < 1e-6
 
 
 def test_a_glow_carrier_used_as_a_cover_loses_its_old_message(clpstnet, key):
@@ -173,17 +184,17 @@ def test_a_wrong_key_or_an_untouched_photo_has_no_message(clpstnet, key, other_k
             clpstnet.extract(carrier, tried)
 
 
-@given(st.integers(1, 300), st.sampled_from([1, 2, 4, 128]))
-def test_a_damaged_carrier_gives_the_exact_bytes_or_an_error(clpstnet, key, photo, count, bit):
+@given(st.integers(1, 300), st.sampled_from([1, 2, 4, 128]), st.sampled_from([50, 500, 2900]))
+def test_a_damaged_carrier_gives_the_exact_bytes_or_an_error(clpstnet, key, photo, count, bit, length):
     rng = np.random.default_rng(count)
-    message = rng.bytes(2900)
+    message = rng.bytes(length)
     damaged = clpstnet.embed(message, key, photo[:64, :64]).pixels.copy()
     damaged.ravel()[rng.integers(damaged.size, size=count)] ^= bit
     with suppress(NoMessageError):
         assert clpstnet.extract(damaged, key) == message
 
 
-def test_a_few_wrong_soft_bits_are_corrected(clpstnet, key, photo, rng):
+def test_a_few_wrong_bits_are_corrected(clpstnet, key, photo, rng):
     message = rng.bytes(clpstnet.capacity(photo[:128, :128]))
     damaged = clpstnet.embed(message, key, photo[:128, :128]).pixels.copy()
     damaged.ravel()[rng.integers(damaged.size, size=30)] ^= 2
