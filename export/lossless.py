@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stegokit.carriers.lossless.canvas import ClpstnetSettings
 from stegokit.carriers.lossless.codec import LosslessCodec
@@ -105,6 +105,11 @@ def _graphs(task: Task) -> dict[str, Graph]:
             fp16=bool(keyed),
         ),
     }
+
+
+def graph_modules(task: Task) -> dict[str, nn.Module]:
+    cover_model = {GRAPH: CoverModelGraph(task.cover_model)} if task.recipe.cover_model else {}
+    return dict(task.model.items()) | cover_model
 
 
 def _cover_model_graph(task: Task) -> Graph:

@@ -180,4 +180,7 @@ def test_the_papers_measures_are_taken_from_one_pass(evaluate, photo_folder):
     assert 0.85 < ours["raw_accuracy"] < 1
     assert 36 < ours["psnr_db"] < 48
     assert (claimed["planes"], claimed["psnr_db"]) == (3, 42.1)
-    assert sum(row["method"] == "clpstnet-paper" for row in report["bit_plane_detection"]) == 2
+    detectors = [
+        row["detector"] for row in report["bit_plane_detection"] if row["method"] == "clpstnet-paper"
+    ]
+    assert detectors == ["SRM", "XuNet", "Colour", "Cover model"]

@@ -118,7 +118,7 @@ class TernaryLayout(SparseLayout):
     """Reads two bits of each sample, so a step's direction carries information too. Its pool is larger."""
 
     version, choices = 2, 3
-    _least_samples_a_bit, _most_samples_a_bit = 1, 256
+    _least_samples_a_bit, _most_samples_a_bit = 1, 1024
 
     def __init__(self, frame: Frame, samples: int) -> None:
         super().__init__(frame, samples)

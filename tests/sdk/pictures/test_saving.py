@@ -13,9 +13,9 @@ from stegokit.media.source import Source
 
 @pytest.fixture(scope="module")
 def screenshot():
-    page, words = Image.new("RGB", (640, 400), "white"), ["some", "plain", "words", "on", "a", "page"]
-    for top in range(10, 390, 16):
-        line = " ".join(np.random.default_rng(top).choice(words, 24))
+    page, words = Image.new("RGB", (1280, 800), "white"), ["some", "plain", "words", "on", "a", "page"]
+    for top in range(10, 790, 16):
+        line = " ".join(np.random.default_rng(top).choice(words, 48))
         ImageDraw.Draw(page).text((10, top), line, fill=(20, 20, 90))
     return page
 
