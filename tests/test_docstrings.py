@@ -15,6 +15,7 @@ EXPORTED = {
 
 
 @pytest.mark.parametrize("name", EXPORTED)
+@pytest.mark.slow
 def test_the_examples_run(name, key, photo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert EXPORTED[name].__doc__

@@ -29,6 +29,7 @@ def service(tmp_path, key):
         server.terminate()
 
 
+@pytest.mark.slow
 def test_the_service_embeds_extracts_and_explains(service, key, rng):
     photo, message = SAMPLE_PHOTO.read_bytes(), rng.bytes(100_000)
     carrier = service.post("/embed", files={"cover": photo, "message": message}).content
@@ -44,6 +45,7 @@ def test_the_service_embeds_extracts_and_explains(service, key, rng):
     assert "holds" in refusal.json()["detail"]
 
 
+@pytest.mark.slow
 def test_the_ray_job_embeds_in_each_photo_and_names_the_rest(tmp_path, key, photo_folder):
     key.save(tmp_path / "my.key")
     (tmp_path / "secret").write_bytes(b"for all")

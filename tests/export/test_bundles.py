@@ -13,6 +13,7 @@ INPUTS = {"x": InputSpec(dtype="float32", min=(1, 64), opt=(2, 64), max=(8, 64))
 EXAMPLES = ((torch.ones(2, 64),), (torch.ones(5, 64),))
 
 
+@pytest.mark.slow
 def test_graphs_share_one_half_precision_copy_of_the_weights(tmp_path):
     model = nn.Linear(64, 64, bias=True)
     round_to_half(model)
@@ -27,6 +28,7 @@ def test_graphs_share_one_half_precision_copy_of_the_weights(tmp_path):
     assert b"site-packages" not in bundle.read("first.onnx")
 
 
+@pytest.mark.slow
 def test_a_graph_that_differs_from_pytorch_fails_the_export(tmp_path):
     class Unfaithful(nn.Module):
         def forward(self, x):

@@ -13,6 +13,7 @@ def _small_cover(monkeypatch):
     monkeypatch.setattr(doctor, "_COVER_SIZE", (64, 64))
 
 
+@pytest.mark.slow
 def test_every_pair_is_crossed_and_timed(trt, capsys):
     assert main([*ARGUMENTS, "--engine", "tensorrt", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
@@ -22,6 +23,7 @@ def test_every_pair_is_crossed_and_timed(trt, capsys):
     assert all(row["exact"] and row["embed_ms"] > 0 and row["extract_ms"] > 0 for row in report["crossings"])
 
 
+@pytest.mark.slow
 def test_an_engine_that_loses_messages_is_a_problem(trt, monkeypatch, capsys):
     run = TensorRtEngine.run
     monkeypatch.setattr(

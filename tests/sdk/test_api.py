@@ -42,6 +42,7 @@ def stego(request, key, cover):
         ("JPEG", {"robust": True}, "clpstnet-robust", "jpeg", "JPEG"),
     ],
 )
+@pytest.mark.slow
 def test_the_format_chooses_the_model(key, cover, stored_as, options, model, format, opens_as):
     file = saved(cover, stored_as)
     stego = stegokit.embed(b"note", key, cover=file, **options)
@@ -56,6 +57,7 @@ def test_a_lossy_cover_with_transparency_keeps_it(key, cover):
     assert stegokit.embed(b"note", key, cover=file).format == "png"
 
 
+@pytest.mark.slow
 def test_every_kind_of_source_reads_alike(stego, key, tmp_path):
     stego.save(path := tmp_path / f"carrier.{stego.format}")
     stego.save(written := io.BytesIO())

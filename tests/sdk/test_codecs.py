@@ -26,6 +26,7 @@ def codec(request):
     return stegokit.load(request.param, engine="cpu", threads=3)
 
 
+@pytest.mark.slow
 def test_batches_keep_their_order_and_their_errors(codec, key, other_key, photo, rng):
     messages = [b"one", b"", rng.bytes(2**23), b"four"]
     covers = {"covers": [photo] * 4} if isinstance(codec, CoverCodec) else {}
@@ -47,6 +48,7 @@ class SlowFile(io.BytesIO):
 
 
 @pytest.mark.parametrize("opened", [SlowFile, lambda data: Image.open(SlowFile(data))], ids=["file", "image"])
+@pytest.mark.slow
 def test_a_batch_may_name_one_open_file_many_times(key, photo, opened):
     codec, messages = stegokit.load("clpstnet", threads=4), [b"a", b"b", b"c", b"d"]
     file = codec.embed(b"", stegokit.Key.generate(), photo[:64, :64]).to_bytes()
@@ -63,6 +65,7 @@ def test_a_batch_that_does_not_add_up_is_refused(codec, key, photo):
             codec.embed_batch(messages, key, covers=covers)
 
 
+@pytest.mark.slow
 def test_every_codec_works_in_another_process_and_its_carrier_holds_no_secret(key, photo):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         for codec in map(stegokit.load, MODELS):
@@ -75,6 +78,7 @@ def test_every_codec_works_in_another_process_and_its_carrier_holds_no_secret(ke
             pool.submit(stegokit.load("text-vae").embed, b"hi", key, min_p=0.99999999).result()
 
 
+@pytest.mark.slow
 def test_threads_share_every_codec():
     assert soak(trips=60, threads=8, rounds=2).wrong == 0
 

@@ -80,6 +80,7 @@ def test_a_folder_that_appears_meanwhile_is_kept(tmp_path):
         "with write_folder('out') as draft: (draft / 'part').touch(); os._exit(9)",
     ],
 )
+@pytest.mark.slow
 def test_a_kill_leaves_nothing_under_the_final_name(tmp_path, writing):
     script = f"import os; from stegokit.media.files import write_file, write_folder\n{writing}"
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 9

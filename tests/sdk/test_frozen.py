@@ -42,6 +42,7 @@ def key_of(vector):
 
 
 @pytest.mark.parametrize("name", [name for name, vector in VECTORS.items() if "message" in vector])
+@pytest.mark.slow
 def test_a_stored_carrier_gives_its_message(name):
     vector = VECTORS[name]
     key, message = key_of(vector), (FROZEN / "messages" / vector["message"]).read_bytes()
@@ -50,6 +51,7 @@ def test_a_stored_carrier_gives_its_message(name):
 
 
 @pytest.mark.parametrize("name", [name for name, vector in VECTORS.items() if "error" in vector])
+@pytest.mark.slow
 def test_a_carrier_that_must_fail_does(name):
     vector = VECTORS[name]
     key, carrier = key_of(vector), (FROZEN / "carriers" / vector["carrier"]).read_bytes()

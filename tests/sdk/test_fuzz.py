@@ -56,6 +56,7 @@ def text(key):
 
 
 @given(EDITS, st.text(st.characters()))
+@pytest.mark.slow
 def test_texts(key, text, edits, anything):
     with suppress(StegoError):
         assert stegokit.extract_text(edited(text, edits), key) == b"fuzz"
@@ -85,6 +86,7 @@ def bundles(tmp_path_factory):
 
 
 @given(st.sampled_from(model_names()), st.sampled_from(["settings", "graphs", "any"]), st.data(), JSON)
+@pytest.mark.slow
 def test_manifests(bundles, key, photo, name, part, data, value):
     manifest = json.loads((model_folder(name) / "manifest.json").read_bytes())
     choices = [path for path in places(manifest)[1:] if path[0] == part or (part == "any" and len(path) == 1)]

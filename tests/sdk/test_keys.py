@@ -36,6 +36,7 @@ def test_a_damaged_key_is_refused_without_being_shown(tmp_path, key):
     assert "0102030405" not in f"{raised.value} {key!r} {key}"
 
 
+@pytest.mark.slow
 def test_a_passphrase_is_scrypt_of_its_composed_form():
     expected = hashlib.scrypt(
         "café".encode(), salt=b"stegokit passphrase v1", n=2**17, r=8, p=1, dklen=32, maxmem=2**28

@@ -48,6 +48,7 @@ def test_any_size_and_rate_survives_a_wrong_bit(size, rate):
 
 # About 1.5 dB from the Shannon limit, where hard decisions would fail.
 @pytest.mark.parametrize(("rate", "snr_db"), [(0.2, -3.2), (1 / 3, -0.8), (0.5, 1.7), (ldpc.MAX_RATE, 7.6)])
+@pytest.mark.slow
 def test_soft_decoding_works_close_to_the_limit(rate, snr_db, rng):
     data = rng.bytes(3000)
     bits = ldpc.encode(data, math.ceil(24000 / rate))

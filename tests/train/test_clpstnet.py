@@ -47,6 +47,7 @@ def task_and_batch(name, photo_folder, rng, **changes):
 @pytest.mark.parametrize(
     "name", [pytest.param("paper", marks=pytest.mark.slow), "clpstnet-paper", "clpstnet-robust"]
 )
+@pytest.mark.slow
 def test_the_loss_reaches_every_weight(photo_folder, rng, name):
     task, batch = task_and_batch(name, photo_folder, rng, crop=16)
     task(batch, 0).total.backward()
@@ -100,6 +101,7 @@ def test_rounding_is_real_and_passes_gradients():
 
 @pytest.mark.parametrize("keyed", [{}, None])
 @pytest.mark.parametrize("depth", range(1, 7))
+@pytest.mark.slow
 def test_every_depth_trains_both_networks(photo_folder, rng, depth, keyed):
     task, batch = task_and_batch("clpstnet", photo_folder, rng, depth=depth, keyed=keyed, curriculum=[])
     assert batch["bits"].shape[1] == depth

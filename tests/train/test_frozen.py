@@ -19,6 +19,7 @@ STORED = [family for family in FAMILIES if (FROZEN / f"checkpoints/{family}.safe
 
 
 @pytest.mark.parametrize("family", STORED)
+@pytest.mark.slow
 def test_a_stored_checkpoint_resumes(family, photo_folder, tmp_path):
     (run := tmp_path / "run").mkdir()
     stored = Checkpoint.load(shutil.copy(FROZEN / f"checkpoints/{family}.safetensors", run / CHECKPOINT_FILE))

@@ -26,6 +26,7 @@ from stegokit.registry import model_names
         ("--coder greedy", "out.txt"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_goes_in_and_comes_out(run, choice, output):
     assert run("keygen -o new.key")[0] == 0
     assert run(f"embed --key new.key {choice} -i secret.bin -o {output}")[:2] == (0, b"")
@@ -35,6 +36,7 @@ def test_a_file_goes_in_and_comes_out(run, choice, output):
     assert not Path("none.bin").exists()
 
 
+@pytest.mark.slow
 def test_standard_streams_and_a_passphrase(run, monkeypatch):
     monkeypatch.setenv("STEGOKIT_PASSPHRASE", "plum vortex 91 gander")
     _, carrier, _ = run("embed --cover photo.jpg --format png", b"\xff\0piped\n")
@@ -42,6 +44,7 @@ def test_standard_streams_and_a_passphrase(run, monkeypatch):
     assert run("extract -", carrier)[:2] == (0, b"\xff\0piped\n")
 
 
+@pytest.mark.slow
 def test_binary_is_kept_off_a_terminal(run, monkeypatch):
     run("embed -k my.key -c photo.jpg -i secret.bin -o binary.png")
     run("embed -k my.key -c photo.jpg -o text.png", "naïve\n".encode())
@@ -88,6 +91,7 @@ def test_binary_is_kept_off_a_terminal(run, monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_names_its_cause_and_changes_nothing(run, line, cause):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, out, err = run(line)
@@ -132,6 +136,7 @@ def test_reports(run, clpstnet):
     assert [row["name"] for row in json.loads(run("models --json")[1])] == model_names()
 
 
+@pytest.mark.slow
 def test_no_carrier_imports_a_training_library():
     script = (
         "import sys; from stegokit.cli import main\n"
@@ -142,6 +147,7 @@ def test_no_carrier_imports_a_training_library():
 
 
 @pytest.mark.parametrize(("source", "suggested"), [("--cover photo.jpg", True), ("-m glow-terrain", False)])
+@pytest.mark.slow
 def test_robust_is_suggested_only_where_it_can_be_given(run, source, suggested):
     status, _, err = run(f"embed -k my.key {source} -i secret.bin -o out.png")
     assert (status, "Recompression" in err, "--robust" in err) == (0, True, suggested)

@@ -20,6 +20,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("kind", ["png", "jpg"])
+@pytest.mark.slow
 def test_each_cover_takes_the_message_and_a_bad_one_stops_nothing(run, covers, kind):
     Path("covers/broken.png").write_text("no")
     status, out, _ = run(f"embed -k my.key -c covers -i secret.bin -o out --format {kind} --json")
@@ -31,6 +32,7 @@ def test_each_cover_takes_the_message_and_a_bad_one_stops_nothing(run, covers, k
 
 
 @pytest.mark.parametrize("carrier", ["-c covers", "-m text-vae", "-m glow-terrain"])
+@pytest.mark.slow
 def test_each_message_takes_a_carrier_that_does_not_bear_its_name(run, covers, carrier):
     Path("messages").mkdir()
     for name in ("plan", "payroll"):

@@ -45,6 +45,7 @@ def test_no_option_of_any_command_drops_a_value(run):
         "keygen -o found/.",
     ],
 )
+@pytest.mark.slow
 def test_a_folders_name_never_becomes_a_file(run, line):
     run("embed -k my.key -c photo.jpg -i secret.bin -o out.png")
     status, _, err = run(line)
@@ -55,6 +56,7 @@ def test_a_folders_name_never_becomes_a_file(run, line):
 @pytest.mark.parametrize(
     "make", [lambda path: path.symlink_to("missing"), lambda path: path.symlink_to(path.name), os.mkfifo]
 )
+@pytest.mark.slow
 def test_an_unreadable_entry_is_reported_and_keeps_its_place_in_the_pairing(run, covers, key, broken, make):
     Path(broken).unlink()
     make(Path(broken))
@@ -135,6 +137,7 @@ def test_extract_tries_each_key(run):
         )
 
 
+@pytest.mark.slow
 def test_format_serves_one_file_and_a_pipe(run):
     embed = "embed -k my.key -c photo.jpg -i secret.bin"
     assert run(f"{embed} --format tiff")[1].startswith(b"II*")

@@ -40,6 +40,7 @@ def steps_between(cover, carrier):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_every_size_comes_back_from_a_file_of_the_same_kind(codec, key, saved, rng, options, fill):
     cover = saved(**options)
     capacity = codec.capacity(cover)
@@ -83,6 +84,7 @@ def test_the_message_survives_whatever_keeps_the_coefficients(codec, key, saved,
         assert codec.extract(transcoded.to_bytes(), key) == message
 
 
+@pytest.mark.slow
 def test_no_message_is_found_where_there_is_none(codec, key, other_key, saved, decoded):
     file = embed(codec, b"hi", key, saved())
     for carrier, tried in ((file, other_key), (saved(), key), (saved(pixels=decoded(file), quality=80), key)):
@@ -111,6 +113,7 @@ def test_the_header_is_below_a_flat_sky_and_is_ruled_out_from_the_top(
     assert codec.extract(file, key) == b"hi"
 
 
+@pytest.mark.slow
 def test_changes_are_few_and_balanced_and_the_file_keeps_its_size(codec, key, saved, rng):
     cover = saved(size=(600, 400), quality=75)
     message = rng.bytes(Jpeg(cover).nonzero_ac() // 20)

@@ -39,6 +39,7 @@ def same_coefficients(first, second):
 
 @pytest.mark.parametrize("coding", CODINGS)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_file_comes_back_byte_for_byte(saved, kind, coding):
     file = saved(**KINDS[kind], **CODINGS[coding])
     jpeg = Jpeg(file)
@@ -171,6 +172,7 @@ def test_a_missing_end_marker_loses_nothing(saved):
         st.tuples(st.integers(2, 2000), st.integers(0, 3), st.binary(max_size=3)), min_size=1, max_size=3
     ),
 )
+@pytest.mark.slow
 def test_a_mangled_file_is_refused_or_written_back_faithfully(saved, coding, restarts, edits):
     file = bytearray(saved(size=(40, 24), restart_marker_blocks=restarts, **coding))
     for start, removed, added in edits:

@@ -140,6 +140,7 @@ def test_everything_is_kept_on_request_with_its_offsets_mended(phone_photo, save
     st.lists(st.tuples(st.integers(0, 1), st.integers(4, 400), st.integers(0, 255)), max_size=6),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_mangled_metadata_never_stops_a_write(phone_photo, saved, edits, keep_all):
     segments, trailer = split(phone_photo(saved(size=(16, 16), xmp=APPLE)))
     for which, place, value in edits:

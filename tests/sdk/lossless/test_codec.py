@@ -28,6 +28,7 @@ def test_a_full_message_comes_back_from_each_lossless_file(clpstnet, key, photo,
 
 
 @given(st.integers(12, 150), st.integers(20, 150), st.floats(0, 1))
+@pytest.mark.slow
 def test_any_length_in_any_size_comes_back(clpstnet, key, photo, height, width, share):
     cover = photo[100 : 100 + height, 200 : 200 + width]
     message = np.random.default_rng(width).bytes(round(share * clpstnet.capacity(cover)))
@@ -132,6 +133,7 @@ def test_an_older_bundle_colours_a_grey_cover_only_if_it_must(key, rng):
 
 
 @pytest.mark.parametrize("share", [0.05, 0.4, 1])
+@pytest.mark.slow
 def test_threads_read_what_other_threads_wrote_on_many_pages(clpstnet, key, photo, rng, share):
     cover = np.tile(photo, (1, 2, 1))[:385, :1100]  # the last page is one row
     message, threaded = rng.bytes(int(share * clpstnet.capacity(cover))), stegokit.load("clpstnet", threads=3)
@@ -162,6 +164,7 @@ def shared_pattern(codec, key, covers, message):
 
 
 @pytest.mark.parametrize("length", [0, 1500])
+@pytest.mark.slow
 def test_carriers_under_one_key_share_no_pattern(clpstnet, key, rng, length, monkeypatch, seeded_nonces):
     covers, message = rng.integers(8, 248, (100, 48, 48, 3), np.uint8), rng.bytes(length)
     assert min(shared_pattern(clpstnet, key, covers, message)) > 0.001
@@ -169,6 +172,7 @@ def test_carriers_under_one_key_share_no_pattern(clpstnet, key, rng, length, mon
     assert min(shared_pattern(clpstnet, key, covers, message)) < 1e-6
 
 
+@pytest.mark.slow
 def test_a_glow_carrier_used_as_a_cover_loses_its_old_message(clpstnet, key):
     glow = stegokit.load("glow-terrain", engine="cpu", threads=1)
     used = glow.embed(b"old", key)
@@ -185,6 +189,7 @@ def test_a_wrong_key_or_an_untouched_photo_has_no_message(clpstnet, key, other_k
 
 
 @given(st.integers(1, 300), st.sampled_from([1, 2, 4, 128]), st.sampled_from([50, 500, 2900]))
+@pytest.mark.slow
 def test_a_damaged_carrier_gives_the_exact_bytes_or_an_error(clpstnet, key, photo, count, bit, length):
     rng = np.random.default_rng(count)
     message = rng.bytes(length)
@@ -256,6 +261,7 @@ def with_weak_first_level(monkeypatch, llr):
 
 @pytest.mark.parametrize(("llr", "least_psnr"), [(1, 49), (0, 43)])
 @pytest.mark.parametrize("compressible", [False, True])
+@pytest.mark.slow
 def test_a_weak_model_that_takes_a_full_message_takes_a_shorter_one(
     key, photo, rng, monkeypatch, llr, least_psnr, compressible
 ):
@@ -269,6 +275,7 @@ def test_a_weak_model_that_takes_a_full_message_takes_a_shorter_one(
     assert codec.extract(stego.to_bytes(), key) == message
 
 
+@pytest.mark.slow
 def test_a_codec_can_be_pickled_and_shared_by_threads(clpstnet, key, photo, rng):
     codec = pickle.loads(pickle.dumps(clpstnet))
     messages = [rng.bytes(300 * number) for number in range(16)]

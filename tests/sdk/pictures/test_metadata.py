@@ -152,6 +152,7 @@ def carrier(request, key, photo):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.slow
 def test_a_copied_orientation_does_not_lose_the_message(carrier, key, saved, tmp_path, orientation):
     codec, stego = carrier
     tagged = stego.image

@@ -32,6 +32,7 @@ DISTORTIONS = {
 
 
 @pytest.mark.parametrize("distortion", DISTORTIONS)
+@pytest.mark.slow
 def test_a_full_message_survives(robust, key, cover, rng, distortion):
     message = rng.bytes(robust.capacity(cover))
     stego = robust.embed(message, key, cover)
@@ -51,6 +52,7 @@ def test_a_short_message_survives_what_a_full_one_does_not(robust, key, cover, r
 
 
 @pytest.mark.parametrize("kept", [np.s_[:, 76:], np.s_[:, :-13], np.s_[:-51], np.s_[30:-30]], ids=str)
+@pytest.mark.slow
 def test_a_short_message_survives_a_crop(robust, key, cover, rng, kept):
     message = rng.bytes(32)
     sent = recompress(rescale(robust.embed(message, key, cover).pixels[kept], 0.8), "JPEG", 80)
@@ -58,6 +60,7 @@ def test_a_short_message_survives_a_crop(robust, key, cover, rng, kept):
 
 
 @pytest.mark.parametrize("name", ["out.jpg", "out.webp", "out.png"])
+@pytest.mark.slow
 def test_the_model_is_found_from_the_file(robust, key, photo, tmp_path, name):
     robust.embed(b"", key, photo).save(tmp_path / name)
     assert stegokit.extract(tmp_path / name, key) == b""
