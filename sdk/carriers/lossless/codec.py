@@ -3,6 +3,7 @@
 import zlib
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from stegokit.carriers.lossless.samples import (
 )
 from stegokit.carriers.lossless.sender import Sender
 from stegokit.carriers.lossless.sparse import BinaryLayout, TernaryLayout
-from stegokit.carriers.lossless.tiled_body import TiledBody
+from stegokit.carriers.lossless.tiled_body import TiledBody, well_placed_frame
 from stegokit.carriers.lossless.tiles import Tiling
 from stegokit.carriers.results import Diagnostics, StegoImage
 from stegokit.carriers.spec import CarrierSpec
@@ -123,7 +124,11 @@ class LosslessCodec(CoverCodec):
         if attempt > _ATTEMPTS_UNPADDED and not self.settings.tiled:
             # A briefly trained decoder can read some lengths worse than the full one, which export checked.
             payload = _padded(payload, pagination.room(self.settings.fill))
-        samples, frame = visible_samples(picture).copy(), Frame.fresh(key, self.settings.label, payload)
+        samples, fresh = (
+            visible_samples(picture).copy(),
+            partial(Frame.fresh, key, self.settings.label, payload),
+        )
+        frame = well_placed_frame(fresh, pagination, samples) if isinstance(pagination, Tiling) else fresh()
         body = self._dense_body(frame, pagination, attempt)
         body.write(frame.seal(payload), samples)
         if isinstance(body, TiledBody):

@@ -5,6 +5,7 @@ encoder runs again on its own output, and its changes are kept around the wrong 
 """
 
 import math
+from collections.abc import Callable
 from itertools import accumulate
 
 import numpy as np
@@ -24,7 +25,25 @@ _PASSES = 16  # for a tile in the first attempt; each later attempt allows as ma
 _SPENT_REDUNDANCY = 0.6  # the share of the code's redundancy that errors may use up in the first attempt
 _STALLED = 0.8  # a pass that leaves more than this share of the loss has stalled
 _SMOOTHING = 0.25  # the share of colour detail that each later pass first removes, around the wrong bits
-_VISIBLE_MSE = 65  # 30 dB
+_VISIBLE_MSE = 65  # 30 dB, in any square of `_PATCH` pixels a side
+_PATCH = 24
+_PLACEMENTS = 16  # nonces that a short body may try
+_MOST_MOVED_TILES = 4  # a longer body seldom finds a better place
+
+
+def well_placed_frame(fresh_frame: Callable[[], Frame], tiling: Tiling, samples: Pixels) -> Frame:
+    """The nonce picks the tiles, so draw frames until they avoid colour detail that would be smoothed."""
+    drawn: list[tuple[float, Frame]] = []
+    for _ in range(_PLACEMENTS):
+        tiles = tiling.tiles_for(frame := fresh_frame())
+        if len(tiles) > _MOST_MOVED_TILES:
+            return frame
+        covers = (samples[tiling.positions(tile)].astype(np.float32) for tile in tiles)
+        detail = max(_worst_patch_mse(_colour_detail(cover)) for cover in covers)
+        if detail <= _VISIBLE_MSE:
+            return frame
+        drawn.append((detail, frame))
+    return min(drawn, key=lambda each: each[0])[1]
 
 
 class TiledBody:
@@ -49,7 +68,7 @@ class TiledBody:
             bits = sent[self._coded_positions(number)].reshape(-1, *positions.shape[1:])
             cover = samples[positions].astype(np.float32)
             samples[positions] = stego = self._hide(cover, bits.astype(np.float32), allowed_loss)
-            if np.square(stego - cover).mean() > _VISIBLE_MSE:
+            if _worst_patch_mse(stego - cover) > _VISIBLE_MSE:
                 self.caution = (
                     "This cover's fine detail is visibly smoothed in places: clpstnet would keep it."
                 )
@@ -102,6 +121,14 @@ class TiledBody:
         inputs = {name: np.ascontiguousarray(each[None], np.float32) for name, each in planes.items()}
         (output,) = self._engine.run(graph, inputs).values()
         return np.asarray(output[0], np.float32)
+
+
+def _worst_patch_mse(difference: Floats) -> float:
+    """A whole tile's mean would hide a small area that changed a lot."""
+    squares = np.square(difference).mean(axis=0)
+    for axis, length in enumerate(squares.shape):
+        squares = sliding_window_view(squares, min(_PATCH, length), axis).mean(axis=-1)
+    return float(squares.max())
 
 
 def _colour_detail(planes: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Where `clpstnet-paper` puts a body: in as few whole tiles as it needs, chosen by the key.
+"""Where `clpstnet-paper` puts a body: in as few tiles as it needs, chosen by the key.
 
 The networks hide bits in the colour differences between neighbours, so tiles keep the picture's geometry.
 """

@@ -82,6 +82,23 @@ def test_visible_smoothing_is_reported(codec, key, rng):
     assert "visibly smoothed" in codec.embed(rng.bytes(500), key, NOISE).diagnostics.caution
 
 
+def test_smoothing_of_a_small_part_of_a_tile_is_reported(codec, key, rng):
+    cover = np.full((128, 128, 3), (90, 140, 200), np.uint8)
+    cover[30:54, 30:54] = NOISE[:24, :24]
+    stego = codec.embed(rng.bytes(codec.capacity(cover)), key, cover)
+    assert psnr(cover, stego.pixels) > 30
+    assert "visibly smoothed" in stego.diagnostics.caution
+
+
+def test_a_short_message_avoids_colour_noise(codec, key, rng):
+    cover = np.full((64, 256, 3), (90, 140, 200), np.uint8)
+    cover[:, :128] = rng.integers(256, size=(64, 128, 3))
+    for _ in range(8):
+        stego = codec.embed(rng.bytes(100), key, cover)
+        assert np.abs(stego.pixels[:, :128].astype(int) - cover[:, :128]).max() <= 1  # the header's steps
+        assert not stego.diagnostics.caution
+
+
 def test_transparent_pixels_are_neither_changed_nor_read(codec, key, photo, rng):
     cover = COVERS["cut out"](photo[:51, :67])
     message, hidden = rng.bytes(codec.capacity(cover)), cover[..., 3] == 0
