@@ -187,6 +187,21 @@ def test_a_long_text_is_found_under_200_words(writer, key, coder, joint):
     assert extract_text(writer.sample(200) + joint + text + SIGNATURE, key) == message
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("word", "quote"),
+    [
+        ("https://www.example.org/news/2024/05/a-long-title?id=7&from=mail", ""),
+        ("ann.lee@mail.example.org", "'"),
+        ("2024-05-04T10:15:00", "-"),
+        ("state-of-the-art", '"'),
+    ],
+)
+def test_a_text_is_found_under_255_words_of_many_units(writer, key, word, quote):
+    above = textwrap.indent("\n".join([word] * 255), "> ")
+    assert extract_text(f"{above}\n{quote}{writer.embed(b'hi', key).text}{quote}", key) == b"hi"
+
+
 @pytest.mark.parametrize("greeting", ["", "Hello Bob,\n"])
 @pytest.mark.parametrize("coders", [("race", "greedy"), ("greedy", "race"), ("race", "race")])
 def test_the_topmost_of_two_messages_comes_back(writer, key, greeting, coders):
