@@ -113,13 +113,13 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
     reference = model(tokens, output_hidden_states=True)
     try:
         step = CausalStep(model, reference.hidden_states[-1][0, 1:].mean(0))
-        _, present = step(tokens, positions, torch.full((len(probe),), MASKED_SCORE))
+        _, present = step(tokens, positions, torch.full((len(probe), len(probe)), MASKED_SCORE))
     except (AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"{model_id} has an architecture that cannot be exported: {error}") from error
 
     def example(used: int, count: int, slots: int) -> tuple[Tensor, ...]:
         past = torch.nn.functional.pad(present[:, :, :used], (0, 0, 0, slots - used))
-        unused = (torch.arange(slots) >= used) * MASKED_SCORE
+        unused = (torch.arange(slots) >= used).repeat(count, 1) * MASKED_SCORE
         run = slice(used, used + count)
         return tokens[:, run].clone(), positions[:, run].clone(), unused, *(each.clone() for each in past)
 
@@ -129,7 +129,9 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
     layers, heads, _, width = present.shape
     run = InputSpec(dtype="int64", min=(1, 1), opt=(1, 1), max=(1, min(_MAX_CHUNK, window)))
     slots = {"min": min(CACHE_GROWTH, window), "opt": min(8 * CACHE_GROWTH, window), "max": window}
-    unused = InputSpec(dtype="float32", **{bound: (size,) for bound, size in slots.items()})
+    unused = InputSpec(
+        dtype="float32", min=(1, slots["min"]), opt=(1, slots["opt"]), max=(run.max[1], window)
+    )
     past = InputSpec(dtype="float32", **{bound: (heads, size, width) for bound, size in slots.items()})
     free = torch.export.Dim.DYNAMIC
     return Graph(
@@ -139,7 +141,7 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
         ("logits", "present"),
         (example(3, 2, slots["min"]), last),
         tolerance=_TOLERANCE,
-        dynamic_shapes=({1: free}, {1: free}, {0: free}, ({1: free},) * layers),
+        dynamic_shapes=({1: free}, {1: free}, {0: free, 1: free}, ({1: free},) * layers),
     )
 
 

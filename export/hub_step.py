@@ -45,7 +45,7 @@ def _use_linear_layers(model: nn.Module) -> None:
 
 
 class CausalStep(nn.Module):
-    """Returns the next logits, and the new keys and values. With no `past`, only the latter are valid."""
+    """Returns each token's next logits, and its keys and values. With no `past`, only those are valid."""
 
     mean_state: Tensor
     offset: Tensor
@@ -64,8 +64,10 @@ class CausalStep(nn.Module):
     def forward(
         self, tokens: Tensor, positions: Tensor, unused: Tensor, *past: Tensor
     ) -> tuple[Tensor, Tensor]:
-        future = (positions > positions.T) * MASKED_SCORE
-        cache = _Cache(past, torch.cat([unused.expand(tokens.shape[1], -1), future], 1))
+        # New tokens at the same position belong to different texts of a beam, so they cannot see each other.
+        order = torch.arange(tokens.shape[1])[None]
+        unseen = ((positions >= positions.T) & (order != order.T)) * MASKED_SCORE
+        cache = _Cache(past, torch.cat([unused, unseen], 1))
         states = self.body(input_ids=tokens, position_ids=positions, use_cache=False, step_cache=cache)
-        last = states.last_hidden_state[:, -1] - self.mean_state
-        return nn.functional.linear(last, self.words, self.offset), torch.cat(cache.present)
+        centred = states.last_hidden_state[0] - self.mean_state
+        return nn.functional.linear(centred, self.words, self.offset), torch.cat(cache.present)

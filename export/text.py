@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from stegokit.carriers.text.codec import FLOAT_GRAPH, INT8_GRAPH
-from stegokit.carriers.text.vae import VaeSettings
+from stegokit.carriers.text.vae import MAX_BATCH, VaeSettings
 from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE
 from stegokit.export.bundles import identity_of, write_bundle, write_card
 from stegokit.export.graphs import Graph, round_to_half
@@ -88,14 +88,18 @@ def _encoder_graph(task: TextTask) -> Graph:
 
 def step_graph(task: TextTask) -> Graph:
     recipe, generator = task.recipe, torch.Generator().manual_seed(0)
-    shapes = {"latent": (1, recipe.latent), "hidden": (1, recipe.hidden), "cell": (1, recipe.hidden)}
-    inputs = {"word": InputSpec(dtype="int64", min=(1,), opt=(1,), max=(1,))}
+    widths = {"latent": recipe.latent, "hidden": recipe.hidden, "cell": recipe.hidden}
+    inputs = {"word": InputSpec(dtype="int64", min=(1,), opt=(1,), max=(MAX_BATCH,))}
     inputs |= {
-        name: InputSpec(dtype="float32", min=shape, opt=shape, max=shape) for name, shape in shapes.items()
+        name: InputSpec(dtype="float32", min=(1, width), opt=(1, width), max=(MAX_BATCH, width))
+        for name, width in widths.items()
     }
     examples = tuple(
-        (torch.tensor([word]), *(torch.randn(shape, generator=generator) * size for shape in shapes.values()))
-        for word, size in ((3, 0.2), (LINE_END, 0))
+        (
+            torch.tensor(words),
+            *(torch.randn(len(words), width, generator=generator) * size for width in widths.values()),
+        )
+        for words, size in (([3, 4], 0.2), ([LINE_END], 0))
     )
     module = _Step(task.model.decoder, len(task.vocabulary.words))
     return Graph(module, inputs, ("logits", "next_hidden", "next_cell"), examples, fp16=True)

@@ -60,7 +60,7 @@ def quantise_on_load(model: onnx.ModelProto) -> onnx.ModelProto:
             )
 
         weights = rounded(builder.node("Transpose", name), _row_scales(matrix), axis=1)
-        peak = builder.node("ReduceMax", builder.node("Abs", source))
+        peak = builder.node("ReduceMax", builder.node("Abs", source), builder.constant([-1]))
         peak = builder.node("Add", peak, builder.constant(np.float32(1e-6)))
         result = builder.node("MatMul", rounded(builder.node("Div", source, peak), 1 / 127), weights)
         return builder.node("Mul", result, peak)

@@ -1,7 +1,9 @@
 """Causal models, built tiny and local, as writers."""
 
+import copy
 import json
 import textwrap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -80,6 +82,38 @@ def test_the_cache_and_the_sliding_window_match_transformers(source, codec, grap
     before = model(torch.tensor([tokens[:WINDOW]])).logits[0, 20:]
     after = model(torch.tensor([tokens[-WINDOW // KEPT_DIVISOR :]])).logits[0, -1:]
     np.testing.assert_allclose(found, torch.cat([before, after]), atol=tolerance)
+
+
+@pytest.mark.parametrize("batched", [True, False], ids=["batched", "as a released graph"])
+def test_forks_share_a_cache_and_match_transformers(source, codec, batched):
+    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).requires_grad_(False)
+    engine, spec = codec.engine, codec.bundle.graph("step")
+    if not batched:
+        mask = spec.inputs["unused"]
+        flat = mask.model_copy(update={bound: getattr(mask, bound)[1:] for bound in ("min", "opt", "max")})
+        spec = spec.model_copy(update={"inputs": spec.inputs | {"unused": flat}})
+
+        def run(graph, inputs):
+            shared = np.tile(inputs["unused"], (inputs["tokens"].size, 1))
+            return codec.engine.run(graph, inputs | {"unused": shared})
+
+        engine = SimpleNamespace(run=run)
+    rng, forks, texts = np.random.default_rng(0), [KvCache(engine, "step", spec)], [[5, 6, 7]]
+    forks[0].feed(texts[0])
+    for _ in range(25):  # 100 tokens in 64 slots, so those of dropped forks must be used again
+        parents, tokens = rng.integers(len(forks), size=4), rng.integers(1, 300, 4).tolist()
+        forks = [copy.copy(forks[parent]) for parent in parents]
+        texts = [[*texts[parent], token] for parent, token in zip(parents, tokens, strict=True)]
+        found = KvCache.feed_forks(forks, tokens)
+    np.testing.assert_allclose(found, model(torch.tensor(texts)).logits[:, -1], atol=1e-3)
+
+
+def test_the_beam_writes_past_the_window(codec):
+    message = np.random.default_rng(0).bytes(60)
+    text = codec.embed(message, KEY, prompt="The old", coder="beam", fluency=0.6).text
+    assert text.startswith("The old")
+    assert len(codec.tokeniser.encode(text)) > WINDOW
+    assert extract_text(text, KEY) == message
 
 
 def test_prompts_split_as_the_library_splits_them(source, codec):

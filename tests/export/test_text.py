@@ -66,7 +66,7 @@ def test_training_learns_and_the_posterior_does_not_collapse(checkpoint):
     assert 0.3 < scores["kl"] < 2
 
 
-@pytest.mark.parametrize("coder", ["race", "greedy"])
+@pytest.mark.parametrize("coder", ["race", "beam", "greedy"])
 def test_the_bundle_carries_messages(bundle, coder):
     codec = stegokit.load(bundle.folder, threads=1)
     text = codec.embed(b"meet at noon", KEY, like="Ban can dan.", coder=coder).text

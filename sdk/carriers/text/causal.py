@@ -1,12 +1,14 @@
 """A pretrained causal language model as a writer."""
 
+import copy
 import re
-from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt
+from typing_extensions import Self
 
 from stegokit.arrays import Floats
 from stegokit.caching import cached_property
@@ -48,12 +50,13 @@ class CausalCodec(TextCodec):
         *,
         prompt: str | None = None,
         coder: str = "race",
+        fluency: float | None = None,
         min_p: float | None = None,
         compress: bool = True,
     ) -> StegoText:
         """As `TextCodec.embed`. The text begins with `prompt`, which must be sent with the rest."""
         sampler = partial(self.sampler, prompt=prompt, min_p=min_p)
-        return self.embed_from(sampler, message, key, coder, compress)
+        return self.embed_from(sampler, message, key, coder, compress, fluency)
 
     def sample(self, words: int = 100, *, prompt: str | None = None, min_p: float | None = None) -> str:
         """As `TextCodec.sample`, and `prompt` is as for `embed`."""
@@ -114,28 +117,50 @@ class _CausalSampler(TokenSampler):
         self._codec, self.prompt = codec, prompt
         self._cache = KvCache(codec.engine, codec.step_graph, codec.bundle.graph(codec.step_graph))
         self._pending = [codec.settings.start_token, *codec.tokeniser.encode(prompt)]
-        self._written, self._tail = [prompt], prompt
+        self._text = self._tail = prompt
         self._pair = (codec.settings.start_token,) * 2
-        self._followers: dict[tuple[int, int], list[int]] = defaultdict(list)
+        self._followers: dict[tuple[int, int], list[int]] = {}
+
+    @property
+    def beam_width(self) -> int:
+        """The beam narrows as the window fills, and is one text when that slides."""
+        return max(1, min(self.max_beam_width, self._cache.free_slots))
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin._cache, twin._followers = copy.copy(self._cache), self._followers.copy()
+        return twin
 
     def logits(self) -> Floats:
-        logits = self._cache.feed(self._pending) + self._codec.bias
-        np.subtract.at(logits, self._followers[self._pair], _REPETITION_PENALTY)
+        return self._restrict(self._cache.feed(self._pending))
+
+    def logits_of(self, forks: Sequence[Self]) -> list[Floats]:
+        if len(forks) == 1:
+            return super().logits_of(forks)
+        logits = KvCache.feed_forks([fork._cache for fork in forks], [fork._pending[0] for fork in forks])
+        return [fork._restrict(row) for fork, row in zip(forks, logits, strict=True)]
+
+    def _restrict(self, logits: Floats) -> Floats:
+        logits = logits + self._codec.bias
+        np.subtract.at(logits, self._followers.get(self._pair, []), _REPETITION_PENALTY)
         run = len(re.split(r"\s", self._tail[-_MAX_RUN:])[-1])
         if run > _MAX_RUN // 2:
             logits[self._codec.run_lengths > _MAX_RUN - run] = -np.inf
         return logits
 
     def _write(self, token: int) -> bool:
-        self._pending = [token]
-        self._written.append(self._codec.spellings[token])
-        if self._written[-1].startswith(" "):
-            self._followers[self._pair] = [*self._followers[self._pair][-_MAX_REPEATS_COUNTED:], token]
+        self._pending, spelling = [token], self._codec.spellings[token]
+        self._text += spelling
+        if spelling.startswith(" "):
+            self._followers[self._pair] = [
+                *self._followers.get(self._pair, [])[-_MAX_REPEATS_COUNTED:],
+                token,
+            ]
         self._pair = self._pair[1], token
-        self._tail = self._tail[-_TAIL_LENGTH:] + ascii_punctuation(self._written[-1])
+        self._tail = self._tail[-_TAIL_LENGTH:] + ascii_punctuation(spelling)
         line = self._tail.rstrip("\n")
         return bool(_SENTENCE_END.search(line[-2 * _MAX_RUN :])) and not _UNCLOSED.search(line)
 
     @property
     def text(self) -> str:
-        return "".join(self._written).strip()
+        return self._text.strip()

@@ -13,6 +13,7 @@ from stegokit.caching import cached_property
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import CarrierSpec, Option
+from stegokit.carriers.text.beam_encoder import DEFAULT_FLUENCY, MAX_FLUENCY, MIN_FLUENCY, BeamEncoder
 from stegokit.carriers.text.cdf_tables import Register
 from stegokit.carriers.text.frame import MAX_PAYLOAD_BYTES, Payload
 from stegokit.carriers.text.greedy import write_greedy
@@ -39,7 +40,8 @@ class WriterSettings(Record):
 
 def text_spec(family: str, *options: Option) -> CarrierSpec:
     shared = (
-        Option("coder", "For text: race or greedy.  [default: race]"),
+        Option("coder", "For text: race, beam or greedy.  [default: race]"),
+        Option("fluency", "For the beam coder: lower is shorter and stranger.  [default: 0.85]", float),
         Option("min_p", "For text: higher is plainer and longer.", float),
     )
     return CarrierSpec(
@@ -55,18 +57,27 @@ def text_spec(family: str, *options: Option) -> CarrierSpec:
 class TextCodec(Codec[StegoText]):
     """Writes a text that carries a message. Reading it runs no model."""
 
-    coders: ClassVar[tuple[str, ...]] = ("race",)
+    coders: ClassVar[tuple[str, ...]] = ("race", "beam")
 
     @abstractmethod
     def embed(
-        self, message: bytes, key: Key, *, coder: str = ..., min_p: float | None = ..., compress: bool = ...
+        self,
+        message: bytes,
+        key: Key,
+        *,
+        coder: str = ...,
+        fluency: float | None = ...,
+        min_p: float | None = ...,
+        compress: bool = ...,
     ) -> StegoText:
         """Write a text that carries `message`, and read it back before returning it.
 
         Args:
             message: Any bytes.
             key: The secret that the receiver shares.
-            coder: `"race"` samples the writer exactly. A VAE also has the paper's detectable `"greedy"`.
+            coder: `"race"` samples the writer exactly. `"beam"` searches for a shorter text, which is not an
+                exact sample. A VAE also has the paper's detectable `"greedy"`.
+            fluency: For `"beam"`, from 0.3 to 1.5: lower gives a shorter text, and higher a likelier one.
             min_p: Skip tokens less likely than this share of the likeliest. Higher is plainer and longer.
             compress: Compress the message where that makes it shorter.
 
@@ -100,15 +111,30 @@ class TextCodec(Codec[StegoText]):
 
     @one_blas_thread()
     def embed_from(
-        self, sampler: Callable[[], TokenSampler], message: bytes, key: Key, coder: str, compress: bool
+        self,
+        sampler: Callable[[], TokenSampler],
+        message: bytes,
+        key: Key,
+        coder: str,
+        compress: bool,
+        fluency: float | None = None,
     ) -> StegoText:
         """`embed`, given a function that starts a new text."""
         if coder not in self.coders:
             raise InputError(f"{self.name} has no coder {coder!r}: choose from {', '.join(self.coders)}.")
+        if fluency is not None and coder != "beam":
+            raise InputError('fluency is for the beam coder: add --coder beam (coder="beam").')
+        if fluency is not None and not (isinstance(fluency, Real) and MIN_FLUENCY <= fluency <= MAX_FLUENCY):
+            raise InputError(f"fluency must be from {MIN_FLUENCY} to {MAX_FLUENCY}, not {fluency!r}.")
         require_sending_key(key)
         payload = Payload(message, key, compress=compress)
         if coder == "greedy":
             text = with_retries(lambda: write_greedy(sampler(), payload))
+        elif coder == "beam":
+            weight = fluency or DEFAULT_FLUENCY
+            text = with_retries(
+                lambda: BeamEncoder(sampler(), payload, self.settings.tables, weight).write().text
+            )
         else:
             text = with_retries(lambda: RaceEncoder(sampler(), payload, self.settings.tables).write())
         with suppress(NoMessageError):

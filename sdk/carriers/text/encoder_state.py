@@ -1,5 +1,7 @@
 """The race encoder's state: the message point after each unit written so far."""
 
+import copy
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ Positions = NDArray[np.uint32]
 Clocks = NDArray[np.float64]
 _MIN_SEGMENT_BITS = 64  # more than a header; a writer that delivers less in a segment is stuck
 _GAIN_SLACK = 6  # bits by which the summed gain may underestimate what the receiver decodes
+_SPARE_GAIN = 4  # bits past the frame's end that a search still counts, since the gain is an estimate
 
 
 class Segment(NamedTuple):
@@ -29,6 +32,11 @@ class Segment(NamedTuple):
     def remaining(self) -> int:
         return len(self.frame) - self.sent
 
+    @property
+    def gain_limit(self) -> float:
+        """More gain is of no use. Only the last segment has one, so a long text reads alike throughout."""
+        return len(self.bits) + _SPARE_GAIN if self.remaining <= pm.SEGMENT_BITS else inf
+
 
 class Step(NamedTuple):
     unit: str
@@ -37,7 +45,8 @@ class Step(NamedTuple):
     cdf: CdfTable
     segment: Segment | None  # None before the nonce is complete, and after the frame is delivered
     point: int = 0
-    gain: float = 0
+    gain: float = 0  # in this segment
+    useful_gain: float = 0  # in the whole text, up to the frame's end
 
 
 class EncoderState:
@@ -47,9 +56,25 @@ class EncoderState:
         self._payload, self._tables = payload, load_cdf_model(register)
         self._cipher = Cipher(pm.chain_cipher(payload.key, register), modes.ECB()).encryptor()
         self._steps = [Step(unit, bytes(UNIT_BYTES), 0, CdfTable([], []), None) for unit in START_PADDING]
+        self._forgotten = 0  # steps of finished segments, dropped so that a fork stays cheap
 
     def __len__(self) -> int:
-        return len(self._steps) - 2
+        return self._forgotten + len(self._steps) - 2
+
+    def fork(self) -> "EncoderState":
+        twin = copy.copy(self)
+        twin._steps = self._steps.copy()
+        return twin
+
+    @property
+    def useful_gain(self) -> float:
+        return self._steps[-1].useful_gain
+
+    @property
+    def gain_wanted(self) -> float:
+        """The most that further units can add to `useful_gain`."""
+        step = self._steps[-1]
+        return 0 if step.segment is None else max(0, step.segment.gain_limit - step.gain)
 
     def clocks(self, blocks: NDArray[np.uint64], back: int = 0) -> tuple[Positions, Clocks]:
         """Each candidate's position, and its clock: an Exp(1) variate that grows with its distance.
@@ -76,11 +101,13 @@ class EncoderState:
         (cdf,) = self._tables.predict((earlier.unit, last.unit, unit))
         if last.segment is not None:
             point, gain = pm.step_forward(last.point, position, cdf)
-            self._steps.append(Step(unit, state, position, cdf, last.segment, point, last.gain + gain))
+            gain, limit = last.gain + gain, last.segment.gain_limit
+            useful = last.useful_gain + min(gain, limit) - min(last.gain, limit)
+            self._steps.append(Step(unit, state, position, cdf, last.segment, point, gain, useful))
             if len(self) % pm.SEGMENT_UNITS == 0:
                 self._close_segment(last.segment)
             return
-        self._steps.append(Step(unit, state, position, cdf, None))
+        self._steps.append(Step(unit, state, position, cdf, None, useful_gain=last.useful_gain))
         if len(self) <= pm.MAX_OPENING and may_start:
             self._open_segment("", self._payload.seal(state), 0)
         elif len(self) == pm.MAX_OPENING:
@@ -89,22 +116,26 @@ class EncoderState:
     def pop(self) -> None:
         self._steps.pop()
 
-    def delivered(self) -> bool:
-        """Whether the receiver would read the whole frame if the text ended here."""
+    def bits_left(self) -> float:
+        """About how much of the frame is missing. It is 0 only if a text that ended here would be read."""
         step = self._steps[-1]
         if step.segment is None:
-            return len(self) > pm.MAX_OPENING
+            return 0 if len(self) > pm.MAX_OPENING else inf
         needed = step.segment.counted + step.segment.remaining
-        return step.gain + _GAIN_SLACK >= needed and self._bits_read(step.segment) == needed
+        if step.gain + _GAIN_SLACK < needed:
+            return needed - step.gain
+        return needed - self._bits_read(step.segment)
 
     def _bits_read(self, segment: Segment) -> int:
-        steps = self._steps[2 + segment.first :]
+        steps = self._steps[2 + segment.first - self._forgotten :]
         point = pm.walk_back([step.position for step in steps], [step.cdf for step in steps])[0]
         size = len(segment.bits)
         return size - (int(pm.leading_bits(point, size), 2) ^ int(segment.bits, 2)).bit_length()
 
     def _close_segment(self, segment: Segment) -> None:
         count = self._bits_read(segment) - segment.counted
+        del self._steps[: segment.first - self._forgotten]
+        self._forgotten = segment.first
         if count == segment.remaining:
             self._steps[-1] = self._steps[-1]._replace(segment=None)
         elif count < _MIN_SEGMENT_BITS:

@@ -64,6 +64,10 @@ class Payload:
         fitted = compression.Payload.fitting(message, MAX_PAYLOAD_BYTES, "a text", compress=compress)
         self.key, self._data, self._header = key, fitted.data, Header(fitted.compressed, len(fitted.data))
 
+    @property
+    def frame_bits(self) -> int:
+        return self._header.frame_bits
+
     def seal(self, nonce: bytes) -> str:
         tag = _tag(self._header, self._data, self.key, nonce)
         body = _crypt(self._data, self.key, nonce, tag)

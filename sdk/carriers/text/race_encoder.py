@@ -11,10 +11,11 @@ import numpy as np
 
 from stegokit.arrays import Floats
 from stegokit.carriers.text.cdf_tables import Register
-from stegokit.carriers.text.encoder_state import Clocks, EncoderState, Positions
-from stegokit.carriers.text.frame import NONCE_BITS, Payload
+from stegokit.carriers.text.draft import Draft
+from stegokit.carriers.text.encoder_state import Clocks, Positions
+from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.sampler import Ids, StuckError, TokenSampler
-from stegokit.carriers.text.units import UNIT_BYTES, UnitSplitter, normalise
+from stegokit.carriers.text.units import UNIT_BYTES
 from stegokit.crypto.keystream import stable_order
 
 _MAX_IDLE_TOKENS = 64  # consecutive tokens that add no unit, such as quotes and line breaks
@@ -28,34 +29,27 @@ class _PastRace(NamedTuple):
 
 class RaceEncoder:
     def __init__(self, sampler: TokenSampler, payload: Payload, register: Register) -> None:
-        self._sampler, self._tokens, self._state = sampler, sampler.tokens, EncoderState(payload, register)
-        self._splitter = UnitSplitter()
+        self._sampler, self._tokens, self._draft = sampler, sampler.tokens, Draft(sampler, payload, register)
+        self._state = self._draft.state
         self._past: list[_PastRace] = []
 
     def write(self) -> str:
         sampler, state = self._sampler, self._state
         race = self._race_words if self._tokens.whole_words else self._race_pieces
-        self._add_piece(normalise(sampler.prompt))
         while True:
             ids, probs = sampler.probs()
             # The opening words are sampled at random. They are the nonce, so positions never repeat.
             index = race(ids, probs) if state.racing and self._has_fresh_positions() else sampler.draw(probs)
             token = int(ids[index])
             ended = sampler.append(token, probs[index])
-            self._add_piece(self._tokens.pieces[token])
-            if ended and state.delivered():
+            self._draft.add(token, sampler.surprisal)
+            sampler.bits_left = state.bits_left()
+            if ended and not sampler.bits_left:
                 return sampler.text
 
     def _has_fresh_positions(self) -> bool:
         """Past `UNIT_BYTES`, extending a word leaves its cipher block, and so its position, unchanged."""
-        return self._tokens.whole_words or len(self._splitter.open_word.encode()) < UNIT_BYTES
-
-    def _add_piece(self, piece: str) -> None:
-        extends, units = self._splitter.take(piece)
-        if extends:
-            self._state.pop()
-        for unit in units:
-            self._state.push(unit, may_start=self._sampler.surprisal >= NONCE_BITS)
+        return self._tokens.whole_words or len(self._draft.splitter.open_word.encode()) < UNIT_BYTES
 
     def _race_words(self, ids: Ids, probs: Floats) -> int:
         _, clocks = self._state.clocks(self._tokens.blocks.take(ids, 0))
@@ -63,8 +57,8 @@ class RaceEncoder:
 
     def _race_pieces(self, ids: Ids, probs: Floats) -> int:
         """Subword tokens with the same first unit race as a group. One of the winners is drawn at random."""
-        continuing = self._tokens.continuing.take(ids) & bool(self._splitter.open_word)
-        all_positions, all_clocks = self._piece_clocks(ids, continuing.nonzero()[0])
+        continuing = self._draft.continuing(ids)
+        all_positions, all_clocks = self._draft.clocks(ids, continuing.nonzero()[0])
         order = stable_order(all_positions)
         ordered = all_positions[order]
         firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
@@ -77,18 +71,6 @@ class RaceEncoder:
         self._past.append(_PastRace(len(self._state), positions, elapsed))
         members = (all_positions == positions[winner]).nonzero()[0]
         return int(members[self._sampler.draw(probs[members])])
-
-    def _piece_clocks(self, ids: Ids, continuing: Ids) -> tuple[Positions, Clocks]:
-        """A token that extends the last word races as the whole word, from the state before that word."""
-        blocks = self._tokens.blocks.take(ids, 0)
-        positions, clocks = self._state.clocks(blocks)
-        if len(continuing):
-            stem = np.frombuffer(self._splitter.open_word.encode(), np.uint8)[:UNIT_BYTES]
-            longer = np.empty((len(continuing), UNIT_BYTES), np.uint8)
-            longer[:, : len(stem)] = stem
-            longer[:, len(stem) :] = blocks[continuing].view(np.uint8)[:, : UNIT_BYTES - len(stem)]
-            positions[continuing], clocks[continuing] = self._state.clocks(longer.view(np.uint64), back=1)
-        return positions, clocks
 
     def _residual_clocks(self, positions: Positions, clocks: Clocks, continuing: Ids) -> Clocks:
         """Subtract the time used in earlier races of the same position. Exponentials are memoryless."""

@@ -1,13 +1,15 @@
 """Token-by-token sampling from a writer (a language model): all that a coder needs from one."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import inf, log, log2
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from stegokit.arrays import Floats
 from stegokit.carriers.text.units import WORD, first_unit, normalise, unit_blocks
@@ -54,6 +56,9 @@ class TokenSampler(ABC):
     """Writes one text. `probs` gives the next token's distribution, and `append` adds a token."""
 
     prompt = ""
+    max_beam_width: ClassVar[int] = 8
+    bits_left = inf  # of the frame. The coder sets it, so that a writer can tell when to close
+    penalty_bits = 0.0  # what a search should pay for going on from here, beside the next token's surprisal
 
     def __init__(self, tokens: TokenUnits, min_p: float, rng: Rng = None) -> None:
         self.tokens, self.rng = tokens, rng or np.random.default_rng()
@@ -73,8 +78,23 @@ class TokenSampler(ABC):
     @abstractmethod
     def text(self) -> str: ...
 
+    @property
+    def beam_width(self) -> int:
+        """How many forks can take the next step together."""
+        return self.max_beam_width
+
+    def fork(self) -> Self:
+        """A copy that goes on by itself. A subclass must replace its state, never change it in place."""
+        return copy.copy(self)
+
+    def logits_of(self, forks: Sequence[Self]) -> list[Floats]:
+        """`logits` of every fork that is still wanted, in one batch if the model allows."""
+        return [fork.logits() for fork in forks]
+
     def probs(self) -> tuple[Ids, Floats]:
-        logits = self.logits()
+        return self.probs_from(self.logits())
+
+    def probs_from(self, logits: Floats) -> tuple[Ids, Floats]:
         best = logits.max()
         if not -inf < best < inf:
             raise ModelError("The writer gave no usable probabilities: train or export it again.")

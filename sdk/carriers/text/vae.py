@@ -1,11 +1,13 @@
 """A variational autoencoder (VAE) as a writer. Each sentence is decoded from a fresh latent."""
 
+from collections.abc import Sequence
 from math import log
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveFloat
+from typing_extensions import Self
 
 from stegokit.arrays import Floats
 from stegokit.caching import cached_property
@@ -18,7 +20,9 @@ from stegokit.carriers.text.units import MARKS, SENTENCE_ENDS, is_portable
 from stegokit.carriers.text.vocabulary import LINE_END, VOCABULARY_FILE, Vocabulary
 from stegokit.crypto.keys import Key
 from stegokit.errors import InputError
+from stegokit.runtime.engine import FloatTensors
 
+MAX_BATCH = 16  # rows of the step graph, and of a beam
 _MAX_LIKE_LENGTH = 10_000  # characters
 _FUNCTION_WORDS = 100  # the commonest words, which may repeat freely
 _REPETITION_PENALTY = 5  # subtracted from a logit
@@ -34,7 +38,7 @@ class VaeCodec(TextCodec):
     """Writes short, unconnected sentences, as `text-vae` does."""
 
     spec = text_spec("text", Option("like", "A sentence for text-vae to resemble."))
-    coders = ("race", "greedy")
+    coders = ("race", "beam", "greedy")
 
     def embed(
         self,
@@ -43,11 +47,14 @@ class VaeCodec(TextCodec):
         *,
         like: str | None = None,
         coder: str = "race",
+        fluency: float | None = None,
         min_p: float | None = None,
         compress: bool = True,
     ) -> StegoText:
         """As `TextCodec.embed`. The sentences are steered towards the subject of the sentence `like`."""
-        return self.embed_from(lambda: self.sampler(like=like, min_p=min_p), message, key, coder, compress)
+        return self.embed_from(
+            lambda: self.sampler(like=like, min_p=min_p), message, key, coder, compress, fluency
+        )
 
     def sample(self, words: int = 100, *, like: str | None = None, min_p: float | None = None) -> str:
         """As `TextCodec.sample`, and `like` is as for `embed`."""
@@ -103,15 +110,17 @@ class VaeCodec(TextCodec):
 
 
 class _VaeSampler(TokenSampler):
+    max_beam_width = MAX_BATCH
+
     def __init__(self, codec: VaeCodec, latent_mean: Floats | None, min_p: float, rng: Rng) -> None:
         super().__init__(codec.tokens, min_p, rng)
         self._codec, self._latent_mean = codec, latent_mean
         self._zero_state = np.zeros(codec.input_shape("hidden"), np.float32)
-        self._sentences: list[str] = []
+        self._text = ""
         self._begin_sentence()
 
     def _begin_sentence(self) -> None:
-        self._words: list[int] = []
+        self._words: tuple[int, ...] = ()
         self._bias = self._codec.bias_without_marks
         latent = self.rng.standard_normal(self._codec.input_shape("latent"), np.float32)
         if self._latent_mean is not None:
@@ -120,9 +129,20 @@ class _VaeSampler(TokenSampler):
         self._inputs["hidden"] = self._inputs["cell"] = self._zero_state
 
     def logits(self) -> Floats:
-        outputs = self._codec.engine.run(self._codec.step_graph, self._inputs)
-        self._inputs["hidden"], self._inputs["cell"] = outputs["next_hidden"], outputs["next_cell"]
-        logits: Floats = outputs["logits"][0] + self._bias
+        return self._take_row(self._codec.engine.run(self._codec.step_graph, self._inputs), 0)
+
+    def logits_of(self, forks: Sequence[Self]) -> list[Floats]:
+        codec = self._codec
+        if len(forks) > codec.bundle.graph(codec.step_graph).inputs["word"].max[0]:
+            return super().logits_of(forks)
+        inputs = {name: np.concatenate([fork._inputs[name] for fork in forks]) for name in self._inputs}
+        outputs = codec.engine.run(codec.step_graph, inputs)
+        return [fork._take_row(outputs, row) for row, fork in enumerate(forks)]
+
+    def _take_row(self, outputs: FloatTensors, row: int) -> Floats:
+        state = {"hidden": outputs["next_hidden"][row, None], "cell": outputs["next_cell"][row, None]}
+        self._inputs = self._inputs | state
+        logits: Floats = outputs["logits"][row] + self._bias
         if self._latent_mean is not None:
             # Without a penalty, a steered sentence repeats its topic word.
             logits[[word for word in self._words if word >= _FUNCTION_WORDS]] -= _REPETITION_PENALTY
@@ -130,16 +150,16 @@ class _VaeSampler(TokenSampler):
 
     def _write(self, token: int) -> bool:
         vocabulary = self._codec.vocabulary
-        self._words.append(token)
-        self._inputs["word"][0] = token
+        self._words += (token,)
+        self._inputs = self._inputs | {"word": np.array([token], np.int64)}
         word = vocabulary.words[token]
         if word not in SENTENCE_ENDS:
             self._bias = self._codec.bias_without_marks if word in MARKS else self._codec.bias
             return False
-        self._sentences.append(vocabulary.sentence(self._words))
+        self._text += f" {vocabulary.sentence(self._words)}"
         self._begin_sentence()
         return True
 
     @property
     def text(self) -> str:
-        return " ".join(self._sentences)
+        return self._text[1:]

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import chisquare
 
 from stegokit import NoMessageError, extract_text
+from stegokit.carriers.text.beam_encoder import BeamEncoder
 from stegokit.carriers.text.encoder_state import EncoderState
 from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.posterior_matching import SEGMENT_UNITS
@@ -38,13 +39,13 @@ class FixedSampler(TokenSampler):
 
     def __init__(self, texts, weights, whole_words=False):
         super().__init__(TokenUnits(texts, whole_words=whole_words), 0)
-        self.texts, self.weights, self.written = texts, np.float32(weights), []
+        self.texts, self.weights, self.written = texts, np.float32(weights), ()
 
     def logits(self):
         return np.log(self.weights)
 
     def _write(self, token):
-        self.written.append(token)
+        self.written += (token,)
         return self.texts[token].endswith(".")
 
     @property
@@ -65,6 +66,10 @@ def write(sampler, message, key, register="everyday"):
     return RaceEncoder(sampler, Payload(message, key), register).write()
 
 
+def search(sampler, message, key, fluency=0.7):
+    return BeamEncoder(sampler, Payload(message, key), "everyday", fluency).write().text
+
+
 def fit(observed, weights):
     return chisquare(observed, np.float64(weights) / np.float64(weights).sum() * observed.sum()).pvalue
 
@@ -74,6 +79,15 @@ def fit(observed, weights):
 def test_round_trip(make, size, key):
     message = np.random.default_rng(size).bytes(size)
     assert extract_text(write(make(), message, key), key) == message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [zipf, subwords])
+@pytest.mark.parametrize("size", [0, 40, 600])
+def test_a_beam_text_is_read_alone_and_among_other_text(make, size, key):
+    message = np.random.default_rng(size).bytes(size)
+    text = search(make(), message, key)
+    assert extract_text(text, key) == extract_text(f"Dear Bob,\n{text}\nLove, Ann. Bye.", key) == message
 
 
 @pytest.mark.slow
@@ -150,9 +164,10 @@ def test_an_edit_gives_the_exact_bytes_or_an_error(key):
     ],
     ids=["no choice", "no words", "one endless word", "no full stop"],
 )
-def test_a_stuck_writer_raises(texts, weights, key):
+@pytest.mark.parametrize("coder", [write, pytest.param(search, marks=pytest.mark.slow)])
+def test_a_stuck_writer_raises(coder, texts, weights, key):
     with pytest.raises(StuckError, match="stuck"):
-        write(FixedSampler(texts, weights), b"hi", key)
+        coder(FixedSampler(texts, weights), b"hi", key)
 
 
 def test_a_writer_that_starts_to_repeat_itself_raises(key):

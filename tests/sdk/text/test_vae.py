@@ -45,7 +45,7 @@ DISTORTIONS = {
 }
 
 
-@pytest.mark.parametrize("coder", ["race", "greedy"])
+@pytest.mark.parametrize("coder", ["race", "greedy", pytest.param("beam", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("size", [0, 1, 1000])
 def test_round_trip(writer, key, coder, size):
     message = np.random.default_rng(size).bytes(size)
@@ -101,6 +101,22 @@ def test_capacity(writer, key):
 
 
 @pytest.mark.slow
+def test_the_beam_is_shorter_than_the_race_and_fluency_costs_words(writer, key):
+    choices = [{"coder": "beam", "fluency": 0.5}, {"coder": "beam"}, {}]
+    bold, usual, race = (len(writer.embed(MESSAGE, key, **each).text.split()) for each in choices)
+    assert 1.2 * bold < usual < race / 1.15
+
+
+def test_a_slow_search_reports_its_progress(writer, key, caplog, monkeypatch):
+    monkeypatch.setattr("stegokit.carriers.text.beam_encoder._PROGRESS_SECONDS", 0)
+    with caplog.at_level("INFO", "stegokit"):
+        writer.embed(b"hi", key, coder="beam")
+    shares = [int(share) for share in re.findall(r"Writing: (\d+)%", caplog.text)]
+    assert shares[0] < 20
+    assert shares[-1] > 80
+
+
+@pytest.mark.slow
 def test_text_is_cased_punctuated_and_whole(writer, key):
     sample = writer.sample(2000)
     assert 2000 <= len(sample.split()) < 2080
@@ -130,7 +146,9 @@ def test_any_sentence_may_steer(writer, key, like):
 @pytest.mark.parametrize(
     "options",
     [
-        {"coder": "beam"},
+        {"coder": "huffman"},
+        {"fluency": 1},
+        *({"coder": "beam", "fluency": value} for value in (0, 2, np.nan, "1")),
         {"like": " "},
         {"like": b"x"},
         {"like": "x" * 10_001},
