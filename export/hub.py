@@ -15,6 +15,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from stegokit.carriers.text.bpe import TOKENS_FILE, BpeTokeniser
 from stegokit.carriers.text.causal import CausalCodec, CausalSettings
+from stegokit.carriers.text.chat import ChatTemplate
 from stegokit.carriers.text.codec import FLOAT_GRAPH, INT8_GRAPH
 from stegokit.carriers.text.kv_cache import CACHE_GROWTH, MASKED_SCORE, KvCache
 from stegokit.errors import ModelError
@@ -33,6 +34,7 @@ _MIN_P = 3e-5
 _WINDOW = 1024
 _MAX_CHUNK = 128
 _TOLERANCE = 1e-3
+_MARKER = "STEGOKIT-INSTRUCTION"
 _PROBE = (
     "The ferry left at half past six, and by then most of the market had closed. Nobody on board seemed "
     'to mind the rain. "We\'ll be there before dark," said the woman beside me, who had made the crossing '
@@ -67,6 +69,7 @@ def _export(model_id: str, folder: Path) -> None:
     except (OSError, ValueError) as error:
         raise ModelError(f"Cannot load {model_id} as a causal language model: {error}") from error
     bpe = _convert_tokeniser(tokeniser, model.config.vocab_size, model_id)
+    chat = _convert_template(tokeniser, model_id)
     start = tokeniser.eos_token_id if tokeniser.bos_token_id is None else tokeniser.bos_token_id
     window = min(_WINDOW, getattr(model.config, "max_position_embeddings", _WINDOW))
     probe = [start, *bpe.encode(_PROBE)][:window]
@@ -81,12 +84,13 @@ def _export(model_id: str, folder: Path) -> None:
         "description": f"Writes paragraphs with {source}, whose own licence and model card apply.",
         "training": {},
     }
-    settings = CausalSettings(min_p=_MIN_P, tables="web", start_token=start)
+    settings = CausalSettings(min_p=_MIN_P, tables="web", start_token=start, chat=chat)
+    lead = [start] if chat is None else [*chat.before, *chat.after]
     for per_row in (True, False):
         rewrite = partial(quantise_transformer, per_row=per_row)
         rounded = replace(graph, rewrite=rewrite, tolerance=INT8_TOLERANCE, cpu_only=True)
         bundle = write_bundle(folder, identity, {FLOAT_GRAPH: graph, INT8_GRAPH: rounded}, None, settings)
-        bundle, verdict = check_int8(bundle, _float_and_int8_logits(bundle, probe))
+        bundle, verdict = check_int8(bundle, _float_and_int8_logits(bundle, lead, probe[1:]))
         if INT8_GRAPH in bundle.manifest.graphs:
             break
     bundle = with_settings(bundle, settings)
@@ -106,6 +110,18 @@ def _convert_tokeniser(tokeniser: Any, size: int, model_id: str) -> BpeTokeniser
         merges=tuple((ids[left], ids[right]) for left, right in described["model"]["merges"]),
         single_digits=len(tokeniser.backend_tokenizer.pre_tokenizer.pre_tokenize_str("12")) == 2,
     )
+
+
+def _convert_template(tokeniser: Any, model_id: str) -> ChatTemplate | None:
+    """Render the chat template once, around a marker, so that writing needs no template engine."""
+    if not tokeniser.chat_template:
+        return None
+    turn = [{"role": "user", "content": _MARKER}]
+    parts = tokeniser.apply_chat_template(turn, tokenize=False, add_generation_prompt=True).split(_MARKER)
+    if len(parts) != 2 or tokeniser.eos_token_id is None:
+        raise ModelError(f"{model_id}'s chat template must hold the message once, and have an end token.")
+    before, after = (tokeniser.encode(part, add_special_tokens=False) for part in parts)
+    return ChatTemplate(before=before, after=after, end_token=tokeniser.eos_token_id)
 
 
 def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Graph:
@@ -145,9 +161,11 @@ def _step_graph(model: Any, probe: list[int], window: int, model_id: str) -> Gra
     )
 
 
-def _float_and_int8_logits(bundle: Bundle, probe: list[int]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+def _float_and_int8_logits(
+    bundle: Bundle, lead: list[int], probe: list[int]
+) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     engine = open_engine(bundle, "cpu")
     exact, rounded = (KvCache(engine, graph, bundle.graph(graph)) for graph in (FLOAT_GRAPH, INT8_GRAPH))
-    for token in probe:
-        yield exact.feed([token]), rounded.feed([token])
+    for tokens in [lead, *([token] for token in probe)]:
+        yield exact.feed(tokens), rounded.feed(tokens)
     engine.close()

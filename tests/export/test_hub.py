@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import textwrap
 from types import SimpleNamespace
 
@@ -14,10 +15,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, LlamaC
 import stegokit
 from stegokit import extract_text
 from stegokit.bench.report.study import Options, evaluate
+from stegokit.carriers.text import chat
 from stegokit.carriers.text.kv_cache import KEPT_DIVISOR, KvCache
+from stegokit.cli import main
 from stegokit.export.hub import export_from_hub
 from stegokit.export.text_int8 import check_int8
 from stegokit.runtime.bundle import Bundle
+from stegokit.runtime.engine import Engine
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +31,7 @@ PROSE = (
     'The old ferry left early. "It\'s late," she said, and nobody minded the rain. They crossed in 1990. '
     "Café owners watched from shore. Several boats followed them home. Some never came back again."
 )
+TEMPLATE = "<end>{{ messages[0].content }}<end>{% if add_generation_prompt %}she\n{% endif %}"
 CONFIGS = {
     "gpt2": lambda **both: GPT2Config(n_layer=2, n_embd=128, n_head=4, n_positions=WINDOW, **both),
     "llama": lambda **both: LlamaConfig(
@@ -46,6 +51,7 @@ def source(request, tmp_path_factory):
     folder, pairs = tmp_path_factory.mktemp(request.param), ByteLevelBPETokenizer()
     pairs.train_from_iterator([PROSE], min_frequency=1, special_tokens=["<end>"], show_progress=False)
     tokeniser = PreTrainedTokenizerFast(tokenizer_object=pairs._tokenizer, eos_token="<end>")
+    tokeniser.chat_template = TEMPLATE if request.param == "llama" else None
     tokeniser.save_pretrained(folder)
     torch.manual_seed(0)
     config = CONFIGS[request.param](vocab_size=len(tokeniser), bos_token_id=0, eos_token_id=0)
@@ -172,3 +178,126 @@ def test_a_causal_writer_is_evaluated_and_agrees_with_itself_as_judge(source, co
     )
     (row,) = json.loads(report.to_json())["perplexity"]
     assert row["own_perplexity"] == pytest.approx(row["judged_perplexity"], rel=0.05)
+
+
+@pytest.fixture
+def chatty(codec, monkeypatch):
+    """The model with a chat template, asked briefly enough for its small window."""
+    if codec.settings.chat is None:
+        pytest.skip("it has no chat template")
+    monkeypatch.setattr(chat, "_REQUEST", "{about}")
+    return codec
+
+
+class Scripted(Engine):
+    """Answers with one script, and wants to stop after it. Any other token is very unlikely."""
+
+    name = "scripted"
+
+    def __init__(self, codec, script):
+        self.size, self.script = len(codec.spellings), [*codec.tokeniser.encode(script), 0]
+        self.first = len(codec.settings.chat.context("rain", codec.tokeniser)) - 1
+
+    def run(self, graph, inputs):
+        places = (inputs["positions"][0] - self.first).clip(0, len(self.script) - 1)
+        return {
+            "logits": 30 * np.eye(self.size, dtype=np.float32)[np.take(self.script, places)],
+            "present": 0,
+        }
+
+
+def answer(codec, script, words):
+    return stegokit.load(codec.bundle.folder, engine=Scripted(codec, script)).sample(words, about="rain")
+
+
+def test_an_instruction_is_wrapped_as_the_library_wraps_it(source, chatty):
+    tokeniser, turn = AutoTokenizer.from_pretrained(source), [{"role": "user", "content": "The rain."}]
+    expected = tokeniser.apply_chat_template(turn, add_generation_prompt=True, return_dict=False)
+    assert chatty.settings.chat.context("The rain", chatty.tokeniser)[: len(expected)] == expected
+    assert chatty.settings.chat.context("<end>", chatty.tokeniser).count(0) == expected.count(0)
+
+
+@pytest.mark.parametrize("coder", [None, "race"])
+def test_an_instruction_is_not_sent_and_outlasts_the_window(chatty, coder, monkeypatch):
+    fed, run = [], chatty.engine.run
+    monkeypatch.setattr(
+        chatty.engine,
+        "run",
+        lambda graph, inputs: fed.append(inputs["tokens"][0].tolist()) or run(graph, inputs),
+    )
+    text = chatty.embed(b"meet at noon", KEY, about="zzz", coder=coder).text
+    assert extract_text(text, KEY) == b"meet at noon"
+    assert re.fullmatch(r"[A-Z][^\[\]()*#]*[.?!]\"?", text)
+    assert "zzz" not in text
+    assert sum(tokens[:3] == chatty.tokeniser.encode("zzz") for tokens in fed) > 1
+    assert (sum(len(tokens) > 1 for tokens in fed) > len(fed) / 2) == (coder is None)  # a beam's rows
+
+
+def test_the_command_takes_an_instruction(chatty, tmp_path):
+    key, note = str(tmp_path / "my.key"), str(tmp_path / "note.txt")
+    (tmp_path / "secret").write_bytes(b"hi")
+    options = ["--model", str(chatty.bundle.folder), "--about", "rain", "--fluency", "0.6", "--threads", "1"]
+    assert main(["keygen", "-o", key]) == 0
+    assert main(["embed", "--key", key, "-i", str(tmp_path / "secret"), "-o", note, *options]) == 0
+    assert main(["extract", "--key", key, note, "-o", str(tmp_path / "found")]) == 0
+    assert (tmp_path / "found").read_bytes() == b"hi"
+
+
+@pytest.mark.parametrize("ending", ["", "\n\nBest regards,\n[Name]"])
+def test_a_text_ends_where_the_model_would_and_has_no_sign_off(chatty, ending):
+    body = "The ferry left early.\n\nThe boats never came back."
+    assert answer(chatty, body + ending, 2) == body
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("I can't help with that.", "refuses"),
+        ("They crossed in XYZ.", "placeholders"),
+        ("The SmolLM ferry.", "remarks"),
+    ],
+)
+def test_an_answer_that_is_not_the_text_is_an_error(chatty, script, cause):
+    with pytest.raises(stegokit.ModelError, match=cause):
+        stegokit.load(chatty.bundle.folder, engine=Scripted(chatty, script)).embed(b"hi", KEY, about="rain")
+
+
+def test_an_answer_that_cannot_finish_is_an_error(chatty):
+    with pytest.raises(stegokit.ModelError, match="stuck"):
+        chatty.embed(b"hi", KEY, about="rain", min_p=0.999999)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        *(({"about": about}, "must say what") for about in ("", " ?\n", b"rain", "rain\ud800")),
+        ({"about": "x" * 1001}, "1,000 characters"),
+        ({"about": "x" * 40}, "half of the model's window"),
+        ({"about": "rain", "prompt": "The"}, "not both"),
+    ],
+)
+def test_a_bad_instruction_is_refused(chatty, options, cause):
+    with pytest.raises(stegokit.InputError, match=cause):
+        chatty.embed(b"hi", KEY, **options)
+
+
+def test_a_writer_that_takes_no_instruction_names_one_that_does(codec):
+    writer = stegokit.load("text-vae") if codec.settings.chat else codec
+    with pytest.raises(stegokit.InputError, match="SmolLM2-360M-Instruct"):
+        writer.embed_with(b"hi", KEY, {"about": "rain"})
+
+
+def test_texts_on_a_subject_are_evaluated(chatty, tmp_path, monkeypatch):
+    for name, value in {
+        "SUBJECTS": tuple("abcdef"),
+        "NOTE": b"",
+        "_DETECTED_BYTES": 1,
+        "_CONTROL_MIN_P": 0.05,
+    }.items():
+        monkeypatch.setattr(f"stegokit.bench.report.studies.text.{name}", value)
+    (tmp_path / "prose.txt").write_text(PROSE, encoding="utf-8")
+    report = json.loads(
+        evaluate(chatty, tmp_path, Options(samples=6), ["about_note", "about_detection"]).to_json()
+    )
+    assert [row["about"] for row in report["about_note"]] == list("abcdef")
+    assert [row["tested"] for row in report["about_detection"]] == [12, 12]

@@ -19,8 +19,10 @@ from stegokit.carriers.text.draft import Draft
 from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.sampler import Ids, StuckError, TokenSampler
 
-MIN_FLUENCY, DEFAULT_FLUENCY, MAX_FLUENCY = 0.3, 0.85, 1.5
+MIN_FLUENCY, MAX_FLUENCY = 0.3, 1.5
 _SHORTLIST = 3  # candidates that are scored exactly, for each row of the beam
+_LONG_SENTENCE = 50  # tokens
+_ENDING_BONUS = 0.5  # bits for each token past that: a full stop gains little, so a search would put it off
 _PROGRESS_SECONDS = 2.0
 _log = logging.getLogger(__name__)
 
@@ -29,6 +31,11 @@ class _Row(NamedTuple):
     sampler: TokenSampler
     draft: Draft
     cost: float  # in bits: the surprisal since the opening
+    sentence_tokens: int = 0
+
+    @property
+    def ending_bonus(self) -> float:
+        return _ENDING_BONUS * max(0, self.sentence_tokens - _LONG_SENTENCE)
 
 
 class _Candidate(NamedTuple):
@@ -39,14 +46,16 @@ class _Candidate(NamedTuple):
 
 
 class BeamEncoder:
-    def __init__(self, sampler: TokenSampler, payload: Payload, register: Register, fluency: float) -> None:
+    def __init__(
+        self, sampler: TokenSampler, payload: Payload, register: Register, fluency: float | None
+    ) -> None:
         self._first = _Row(sampler, Draft(sampler, payload, register), 0)
-        self._fluency, self._frame_bits = fluency, payload.frame_bits
+        self._fluency, self._frame_bits = fluency or sampler.default_fluency, payload.frame_bits
         self._reported = monotonic()
 
     def write(self) -> TokenSampler:
         """Return the sampler that wrote the first text to end with the whole frame."""
-        sampler, draft, _ = self._first
+        sampler, draft = self._first.sampler, self._first.draft
         # The opening is the nonce, so it is sampled at random: a search would keep finding the same few.
         while not draft.state.racing:
             ids, probs = sampler.probs()
@@ -68,7 +77,7 @@ class BeamEncoder:
                 if ended and not sampler.bits_left:
                     return sampler
                 rows.append(row._replace(sampler=sampler))
-                if len(rows) == sampler.beam_width:
+                if len(rows) == rows[0].sampler.beam_width:
                     break
             if not rows:
                 raise stuck
@@ -90,8 +99,10 @@ class BeamEncoder:
                 draft.add(token, inf)
             except StuckError:
                 continue
-            score = draft.state.useful_gain - self._fluency * cost
-            yield _Candidate(score, _Row(row.sampler, draft, cost), token, probability)
+            ends = bool(row.sampler.tokens.ending[token])
+            score = draft.state.useful_gain - self._fluency * cost + ends * row.ending_bonus
+            longer = _Row(row.sampler, draft, cost, 0 if ends else row.sentence_tokens + 1)
+            yield _Candidate(score, longer, token, probability)
 
     def _best_scores(self, row: _Row, ids: Ids, probs: Floats) -> NDArray[np.float64]:
         """About the most that each token can score: no exponential density at d exceeds 1 / (e d)."""
@@ -100,6 +111,8 @@ class BeamEncoder:
         gains = np.fmin(np.fmax(-np.log2(e * clocks), 0), state.gain_wanted)
         costs = row.cost + row.sampler.penalty_bits - np.log2(probs, dtype=np.float64)
         scores: NDArray[np.float64] = state.useful_gain + gains - self._fluency * costs
+        if row.ending_bonus:
+            scores += row.ending_bonus * row.sampler.tokens.ending[ids]
         return scores
 
     def _report(self, bits_left: float) -> None:

@@ -1,22 +1,20 @@
 """A pretrained causal language model as a writer."""
 
-import copy
 import re
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt
-from typing_extensions import Self
 
 from stegokit.arrays import Floats
 from stegokit.caching import cached_property
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import Option
 from stegokit.carriers.text.bpe import TOKENS_FILE, BpeTokeniser
+from stegokit.carriers.text.causal_sampler import CausalSampler
+from stegokit.carriers.text.chat import CHAT_MIN_P, ChatMasks, ChatSampler, ChatTemplate
 from stegokit.carriers.text.codec import TextCodec, WriterSettings, text_spec
-from stegokit.carriers.text.kv_cache import KvCache
 from stegokit.carriers.text.sampler import Rng, TokenSampler, TokenUnits, with_retries
 from stegokit.carriers.text.units import ascii_punctuation, is_portable, normalise, split_units
 from stegokit.crypto.keys import Key
@@ -24,18 +22,13 @@ from stegokit.errors import InputError
 
 MAX_PROMPT_UNITS = 300
 _MAX_PROMPT_LENGTH = 4000
-_MAX_RUN = 32  # characters without a space: re-wrapping could split a much longer run
 # Prose only. Markup would lead the model into code and tables, and some of it does not survive pasting.
 _PROSE = re.compile(r"(?: ?(?:[^\W_]|[!\"$%&'(),.:;?£€-])*\n{0,2})")
-_SENTENCE_END = re.compile(r"\s[(\"]?(?!vs\.|etc\.)(?:[a-z']{2,}|[^\W\d_]{5,})[.?!][\")]*\Z")
-_UNCLOSED = re.compile(r"(?:(?<!\S)\"[^\"\n]*|\([^)\n]*)\Z")
-_TAIL_LENGTH = 300  # characters
-_REPETITION_PENALTY = 2.0  # off a logit for each repeat of a trigram, because a loop carries no bits
-_MAX_REPEATS_COUNTED = 8
 
 
 class CausalSettings(WriterSettings):
     start_token: NonNegativeInt
+    chat: ChatTemplate | None = None  # of an instruction-tuned model
 
 
 class CausalCodec(TextCodec):
@@ -48,24 +41,50 @@ class CausalCodec(TextCodec):
         message: bytes,
         key: Key,
         *,
+        about: str | None = None,
         prompt: str | None = None,
-        coder: str = "race",
+        coder: str | None = None,
         fluency: float | None = None,
         min_p: float | None = None,
         compress: bool = True,
     ) -> StegoText:
         """As `TextCodec.embed`. The text begins with `prompt`, which must be sent with the rest."""
-        sampler = partial(self.sampler, prompt=prompt, min_p=min_p)
+        sampler = partial(self.sampler, about=about, prompt=prompt, min_p=min_p)
+        if coder is None:
+            coder = "race" if about is None else "beam"
         return self.embed_from(sampler, message, key, coder, compress, fluency)
 
-    def sample(self, words: int = 100, *, prompt: str | None = None, min_p: float | None = None) -> str:
-        """As `TextCodec.sample`, and `prompt` is as for `embed`."""
-        return with_retries(lambda: self.sampler(prompt=prompt, min_p=min_p).sample_text(words))
+    def sample(
+        self,
+        words: int = 100,
+        *,
+        about: str | None = None,
+        prompt: str | None = None,
+        min_p: float | None = None,
+    ) -> str:
+        """As `TextCodec.sample`, and `about` and `prompt` are as for `embed`."""
+        return with_retries(lambda: self.sampler(about=about, prompt=prompt, min_p=min_p).sample_text(words))
 
     def sampler(
-        self, *, prompt: str | None = None, min_p: float | None = None, rng: Rng = None
+        self,
+        *,
+        about: str | None = None,
+        prompt: str | None = None,
+        min_p: float | None = None,
+        rng: Rng = None,
     ) -> TokenSampler:
-        return _CausalSampler(self, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p), rng)
+        if about is None:
+            return CausalSampler(self, _clean_prompt(prompt or ""), self.settings.choose_min_p(min_p), rng)
+        if self.settings.chat is None:
+            raise self._takes_no_instruction()
+        if prompt is not None:
+            raise InputError("Give about or prompt, not both.")
+        min_p = self.settings.choose_min_p(CHAT_MIN_P if min_p is None else min_p)
+        return ChatSampler(self, self.settings.chat, about, min_p, rng)
+
+    @cached_property
+    def chat_masks(self) -> ChatMasks:
+        return ChatMasks(self.tokeniser, self.spellings)
 
     @cached_property
     def settings(self) -> CausalSettings:
@@ -109,58 +128,3 @@ def _clean_prompt(prompt: str) -> str:
         raise InputError("The prompt has a character newer than Unicode 3.2, which a receiver might misread.")
     # Drop trailing spaces: the next token starts with its own.
     return prompt.removeprefix("\ufeff").replace("\r\n", "\n").lstrip().rstrip(" ")
-
-
-class _CausalSampler(TokenSampler):
-    def __init__(self, codec: CausalCodec, prompt: str, min_p: float, rng: Rng) -> None:
-        super().__init__(codec.tokens, min_p, rng)
-        self._codec, self.prompt = codec, prompt
-        self._cache = KvCache(codec.engine, codec.step_graph, codec.bundle.graph(codec.step_graph))
-        self._pending = [codec.settings.start_token, *codec.tokeniser.encode(prompt)]
-        self._text = self._tail = prompt
-        self._pair = (codec.settings.start_token,) * 2
-        self._followers: dict[tuple[int, int], list[int]] = {}
-
-    @property
-    def beam_width(self) -> int:
-        """The beam narrows as the window fills, and is one text when that slides."""
-        return max(1, min(self.max_beam_width, self._cache.free_slots))
-
-    def fork(self) -> Self:
-        twin = super().fork()
-        twin._cache, twin._followers = copy.copy(self._cache), self._followers.copy()
-        return twin
-
-    def logits(self) -> Floats:
-        return self._restrict(self._cache.feed(self._pending))
-
-    def logits_of(self, forks: Sequence[Self]) -> list[Floats]:
-        if len(forks) == 1:
-            return super().logits_of(forks)
-        logits = KvCache.feed_forks([fork._cache for fork in forks], [fork._pending[0] for fork in forks])
-        return [fork._restrict(row) for fork, row in zip(forks, logits, strict=True)]
-
-    def _restrict(self, logits: Floats) -> Floats:
-        logits = logits + self._codec.bias
-        np.subtract.at(logits, self._followers.get(self._pair, []), _REPETITION_PENALTY)
-        run = len(re.split(r"\s", self._tail[-_MAX_RUN:])[-1])
-        if run > _MAX_RUN // 2:
-            logits[self._codec.run_lengths > _MAX_RUN - run] = -np.inf
-        return logits
-
-    def _write(self, token: int) -> bool:
-        self._pending, spelling = [token], self._codec.spellings[token]
-        self._text += spelling
-        if spelling.startswith(" "):
-            self._followers[self._pair] = [
-                *self._followers.get(self._pair, [])[-_MAX_REPEATS_COUNTED:],
-                token,
-            ]
-        self._pair = self._pair[1], token
-        self._tail = self._tail[-_TAIL_LENGTH:] + ascii_punctuation(spelling)
-        line = self._tail.rstrip("\n")
-        return bool(_SENTENCE_END.search(line[-2 * _MAX_RUN :])) and not _UNCLOSED.search(line)
-
-    @property
-    def text(self) -> str:
-        return self._text.strip()

@@ -13,7 +13,7 @@ from stegokit.caching import cached_property
 from stegokit.carriers.contract import Codec
 from stegokit.carriers.results import StegoText
 from stegokit.carriers.spec import CarrierSpec, Option
-from stegokit.carriers.text.beam_encoder import DEFAULT_FLUENCY, MAX_FLUENCY, MIN_FLUENCY, BeamEncoder
+from stegokit.carriers.text.beam_encoder import MAX_FLUENCY, MIN_FLUENCY, BeamEncoder
 from stegokit.carriers.text.cdf_tables import Register
 from stegokit.carriers.text.frame import MAX_PAYLOAD_BYTES, Payload
 from stegokit.carriers.text.greedy import write_greedy
@@ -40,8 +40,9 @@ class WriterSettings(Record):
 
 def text_spec(family: str, *options: Option) -> CarrierSpec:
     shared = (
-        Option("coder", "For text: race, beam or greedy.  [default: race]"),
-        Option("fluency", "For the beam coder: lower is shorter and stranger.  [default: 0.85]", float),
+        Option("about", "For a chat model: what to write. It is not sent."),
+        Option("coder", "For text: race, beam or greedy.  [default: race, or beam with --about]"),
+        Option("fluency", "For the beam coder: lower is shorter and stranger.  [default: about 0.8]", float),
         Option("min_p", "For text: higher is plainer and longer.", float),
     )
     return CarrierSpec(
@@ -65,6 +66,7 @@ class TextCodec(Codec[StegoText]):
         message: bytes,
         key: Key,
         *,
+        about: str | None = ...,
         coder: str = ...,
         fluency: float | None = ...,
         min_p: float | None = ...,
@@ -75,6 +77,8 @@ class TextCodec(Codec[StegoText]):
         Args:
             message: Any bytes.
             key: The secret that the receiver shares.
+            about: What an instruction-tuned model should write, such as "an e-mail to my landlord about the
+                boiler". It is not sent, and it makes `"beam"` the default coder.
             coder: `"race"` samples the writer exactly. `"beam"` searches for a shorter text, which is not an
                 exact sample. A VAE also has the paper's detectable `"greedy"`.
             fluency: For `"beam"`, from 0.3 to 1.5: lower gives a shorter text, and higher a likelier one.
@@ -84,7 +88,7 @@ class TextCodec(Codec[StegoText]):
         Raises:
             CapacityError: The message does not fit.
             InputError: An argument cannot be used.
-            ModelError: The writer keeps repeating itself.
+            ModelError: The writer keeps repeating itself, or refuses to write what `about` asks.
 
         Example:
             >>> writer = stegokit.load("text-vae")
@@ -131,9 +135,8 @@ class TextCodec(Codec[StegoText]):
         if coder == "greedy":
             text = with_retries(lambda: write_greedy(sampler(), payload))
         elif coder == "beam":
-            weight = fluency or DEFAULT_FLUENCY
             text = with_retries(
-                lambda: BeamEncoder(sampler(), payload, self.settings.tables, weight).write().text
+                lambda: BeamEncoder(sampler(), payload, self.settings.tables, fluency).write().text
             )
         else:
             text = with_retries(lambda: RaceEncoder(sampler(), payload, self.settings.tables).write())
@@ -141,6 +144,12 @@ class TextCodec(Codec[StegoText]):
             if self.extract(text, key) == bytes(message):
                 return StegoText(text, self.name)
         raise ModelError(f"{self.name} wrote a text that its receiver cannot read: export the model again.")
+
+    def _takes_no_instruction(self) -> InputError:
+        return InputError(
+            f"{self.name} takes no instruction (about). Export a model that does: "
+            "stegokit export --from-hub HuggingFaceTB/SmolLM2-360M-Instruct -o smol"
+        )
 
     @cached_property
     @abstractmethod

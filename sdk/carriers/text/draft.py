@@ -36,7 +36,8 @@ class Draft:
 
     def continuing(self, ids: Ids) -> NDArray[np.bool_]:
         """Whether each token would extend the last word."""
-        return self._tokens.continuing.take(ids) & bool(self.splitter.open_word)
+        extends: NDArray[np.bool_] = self._tokens.continuing.take(ids) & bool(self.splitter.open_word)
+        return extends
 
     def clocks(self, ids: Ids, continuing: Ids) -> tuple[Positions, Clocks]:
         """A token that extends the last word races as the whole word, from the state before that word."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegokit.arrays import Floats
+from stegokit.errors import InputError
 from stegokit.runtime.engine import Engine, Tensors
 from stegokit.runtime.manifest import GraphSpec
 
@@ -82,6 +83,8 @@ class KvCache:
     def __init__(self, engine: Engine, graph: str, spec: GraphSpec, pinned: int = 0) -> None:
         """The first `pinned` tokens, such as an instruction, stay when the window slides."""
         self._pool, self._pinned = _SlotPool(engine, graph, spec), pinned
+        if pinned > self._pool.window // 2:
+            raise InputError("The instruction takes over half of the model's window: shorten it.")
         self._tokens: tuple[int, ...] = ()
         self._slots: Slots = np.empty(0, np.intp)
 

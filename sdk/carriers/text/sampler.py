@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from stegokit.arrays import Floats
-from stegokit.carriers.text.units import WORD, first_unit, normalise, unit_blocks
+from stegokit.carriers.text.units import SENTENCE_ENDS, WORD, first_unit, normalise, unit_blocks
 from stegokit.errors import InputError, ModelError
 
 Ids = NDArray[np.intp]
@@ -50,6 +50,7 @@ class TokenUnits:
         self.blocks = np.frombuffer(unit_blocks([*map(first_unit, self.pieces)]), np.uint64).reshape(-1, 2)
         # Whether each token can extend a word.
         self.continuing = np.array([WORD.match(piece) is not None for piece in self.pieces])
+        self.ending = np.array([any(mark in piece for mark in SENTENCE_ENDS) for piece in self.pieces])
 
 
 class TokenSampler(ABC):
@@ -57,6 +58,7 @@ class TokenSampler(ABC):
 
     prompt = ""
     max_beam_width: ClassVar[int] = 8
+    default_fluency: ClassVar[float] = 0.85
     bits_left = inf  # of the frame. The coder sets it, so that a writer can tell when to close
     penalty_bits = 0.0  # what a search should pay for going on from here, beside the next token's surprisal
 
@@ -124,6 +126,10 @@ class TokenSampler(ABC):
         """Whole sentences, until there are this many words."""
         if not isinstance(words, int) or not 0 < words <= _MAX_SAMPLE_WORDS:
             raise InputError(f"words must be a whole number from 1 to {_MAX_SAMPLE_WORDS:,}.")
+        self._sample_words(words)
+        return self.text
+
+    def _sample_words(self, words: int) -> None:
         missing = words
         while missing > 0:
             # A token adds a word at most, so there is no need to count them after each sentence.
@@ -132,4 +138,3 @@ class TokenSampler(ABC):
             while not self.sample_token():
                 pass
             missing = words - len(self.text.split())
-        return self.text

@@ -45,6 +45,7 @@ class VaeCodec(TextCodec):
         message: bytes,
         key: Key,
         *,
+        about: str | None = None,
         like: str | None = None,
         coder: str = "race",
         fluency: float | None = None,
@@ -52,6 +53,8 @@ class VaeCodec(TextCodec):
         compress: bool = True,
     ) -> StegoText:
         """As `TextCodec.embed`. The sentences are steered towards the subject of the sentence `like`."""
+        if about is not None:
+            raise self._takes_no_instruction()
         return self.embed_from(
             lambda: self.sampler(like=like, min_p=min_p), message, key, coder, compress, fluency
         )

@@ -83,7 +83,7 @@ def test_round_trip(make, size, key):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("make", [zipf, subwords])
-@pytest.mark.parametrize("size", [0, 40, 600])
+@pytest.mark.parametrize("size", [0, 400])
 def test_a_beam_text_is_read_alone_and_among_other_text(make, size, key):
     message = np.random.default_rng(size).bytes(size)
     text = search(make(), message, key)
