@@ -1,7 +1,9 @@
 """How a writer's text reads: perplexity, surprisal, and how far `like` steers it."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from stegokit import CausalCodec, Key, ModelError, VaeCodec
+from stegokit.carriers.text.beam_encoder import BeamEncoder
 from stegokit.carriers.text.frame import Payload
 from stegokit.carriers.text.race_encoder import RaceEncoder
 from stegokit.carriers.text.sampler import TokenSampler, with_retries
@@ -59,6 +62,32 @@ def excess_surprisal(codec: VaeCodec | CausalCodec, key: Key, message: bytes, wo
     (carrying, first_error), (plain, second_error) = rate(race), rate(ordinary)
     error = math.hypot(first_error, second_error)
     return {"race": carrying, "ordinary": plain, "excess": carrying - plain, "standard_error": error}
+
+
+def rate_and_surprisal(
+    codec: VaeCodec | CausalCodec,
+    key: Key,
+    messages: Sequence[bytes],
+    min_p: float | None,
+    fluency: float | None,
+) -> dict[str, float]:
+    """By the beam coder if `fluency` is given, or else the race."""
+
+    def write(message: bytes) -> TokenSampler:
+        sampler, payload = codec.sampler(min_p=min_p), Payload(message, key, compress=False)
+        if fluency is not None:
+            return BeamEncoder(sampler, payload, codec.settings.tables, fluency).write()
+        RaceEncoder(sampler, payload, codec.settings.tables).write()
+        return sampler
+
+    started = time.process_time()
+    written = [with_retries(partial(write, message)) for message in messages]
+    seconds, words = time.process_time() - started, sum(len(each.text.split()) for each in written)
+    return {
+        "bits_a_word": 8 * sum(map(len, messages)) / words,
+        "surprisal": sum(each.surprisal for each in written) / words,
+        "seconds": seconds / len(messages),
+    }
 
 
 def steering(codec: VaeCodec, key: Key, sentences: Sequence[str], message: bytes) -> dict[str, float]:

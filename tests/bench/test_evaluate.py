@@ -167,6 +167,22 @@ def test_a_writer(evaluate, tmp_path):
     assert [row["file"] for row in report["skipped"]] == ["broken.txt.gz"]
 
 
+def test_the_beam_is_compared_with_the_race_at_equal_surprisal(evaluate, tmp_path, monkeypatch):
+    for name, value in {
+        "_MIN_PS": (0, 0.03),
+        "_FLUENCIES": (0.5, 1),
+        "TEXT_BYTES": 32,
+        "_LONGEST_BYTES": 9,
+    }.items():
+        monkeypatch.setattr(f"stegokit.bench.report.studies.text.{name}", value)
+    (tmp_path / "plain.txt").write_text("I like tea.\n")
+    report, _ = evaluate("text-vae", tmp_path / "plain.txt", "--only", "beam")
+    *_, bold, plain = report["tradeoff"]
+    assert bold["over_race"] is None  # no race is so surprising
+    assert 1 < plain["over_race"] < 2
+    assert report["beam_recovery"][0]["exact"] == 6
+
+
 @pytest.mark.parametrize("model", ["clpstnet", "glow-terrain", "text-vae"])
 def test_an_empty_folder_is_an_error(model, tmp_path, capsys):
     assert main(["evaluate", model, "--data", str(tmp_path), "-o", str(tmp_path.with_name("none"))]) == 2

@@ -1,9 +1,10 @@
 """A text model: bits a word, recovery, perplexity, excess surprisal, steering, and steganalysis."""
 
 import math
+import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
@@ -11,11 +12,13 @@ import numpy as np
 from scipy.special import log_softmax
 
 from stegokit import CausalCodec, InputError, TextCodec, VaeCodec
+from stegokit.bench.quality.subjects import NOTE, SUBJECTS
 from stegokit.bench.quality.text import (
     JUDGED_TOKENS,
     excess_surprisal,
     judged_perplexity,
     perplexity,
+    rate_and_surprisal,
     steering,
 )
 from stegokit.bench.report import study
@@ -35,13 +38,16 @@ from stegokit.train.text.task import TextTask
 
 _DETECTED_BYTES, _LONGEST_BYTES = 32, 1000
 _JUDGED_TEXTS = 20
+_CONTROL_MIN_P = 0.3
+_BEAM: EmbedOptions = {"coder": "beam"}
+_MIN_PS, _FLUENCIES = (0, 0.001, 0.01, 0.03, 0.1), (0.5, 0.7, 0.85, 1.0, 1.2, 1.5)
 _SHORTEST_NOTE, _LONGEST_NOTE = 24, 80  # characters
 _WORDS_A_TEXT = 400  # about, for a message of TEXT_BYTES
 
 
 class TextStudy(Study, serves=TextCodec):
     codec: VaeCodec | CausalCodec
-    coders: Mapping[str, EmbedOptions] = {"race": {}}
+    coders: Mapping[str, EmbedOptions] = {"race": {}, "beam": _BEAM}
     # The usual number of texts, by measurement. These suit a large model, which writes slowly.
     counts: Mapping[str, int] = {"capacity": 4, "recovery": 50, "hi": 10, "surprisal": 4, "steganalysis": 60}
 
@@ -97,8 +103,7 @@ class TextStudy(Study, serves=TextCodec):
 
     @measurement("quality")
     def recovery(self) -> Sections:
-        lengths = np.geomspace(1, _LONGEST_BYTES + 1, self._count("recovery")).round().astype(int) - 1
-        mixed = study.tally(self.send({}, length) for length in progress(lengths, "Messages"))
+        mixed = self._mixed_lengths({}, self._count("recovery"))
         short = [Workload(self.codec, {}, b"hi", self.key) for _ in range(self._count("hi"))]
         words = [len(each.file.split()) for each in short]
         rows = [
@@ -113,6 +118,29 @@ class TextStudy(Study, serves=TextCodec):
         method = "Read from files. Lengths are spread evenly in their logarithm."
         yield Section("recovery", "Recovery", method, rows, study.exact_of(rows))
 
+    @measurement("beam")
+    def beam_recovery(self) -> Sections:
+        rows = [self._mixed_lengths(_BEAM, self._count("capacity"))]
+        method = f"0 to {_LONGEST_BYTES:,} bytes, spread evenly in their logarithm, and read from files."
+        yield Section("beam_recovery", "Recovery of beam texts", method, rows, study.exact_of(rows))
+
+    @measurement("beam")
+    def tradeoff(self) -> Sections:
+        messages = [self.rng.bytes(TEXT_BYTES) for _ in range(self._count("capacity"))]
+        measure = partial(rate_and_surprisal, self.codec, self.key, messages)
+        race = [{"min_p": each, **measure(each, None)} for each in progress(_MIN_PS, "Race")]
+        beam = [{"fluency": each, **measure(None, each)} for each in progress(_FLUENCIES, "Beam")]
+        surprisals, rates = zip(*sorted((row["surprisal"], row["bits_a_word"]) for row in race), strict=True)
+        rows: list[Row] = [{"coder": "race", **row} for row in race]
+        for row in beam:
+            equal = np.interp(row["surprisal"], surprisals, rates, left=0, right=0).item()
+            rows.append({"coder": "beam", **row, "over_race": row["bits_a_word"] / equal if equal else None})
+        method = (
+            f"{len(messages)} messages of {TEXT_BYTES} bytes a row. Surprisal is in bits a word, under the "
+            "writer as min_p leaves it. The race's rate at a beam's surprisal is interpolated from its rows."
+        )
+        yield Section("tradeoff", "Length against fluency", method, rows)
+
     @measurement("quality")
     def compression(self) -> Sections:
         count, rows = self._count("capacity"), []
@@ -125,8 +153,9 @@ class TextStudy(Study, serves=TextCodec):
                         "file": name,
                         "lines": len(notes),
                         "bits_a_character": bits / sum(map(len, notes)),
-                        "words": self._mean_words(sent, compress=True),
-                        "words_uncompressed": self._mean_words(sent, compress=False),
+                        "words": self._mean_words(sent, {}),
+                        "words_uncompressed": self._mean_words(sent, {"compress": False}),
+                        "words_by_beam": self._mean_words(sent, _BEAM),
                     }
                 )
         method = (
@@ -164,15 +193,16 @@ class TextStudy(Study, serves=TextCodec):
     @measurement("detection")
     def steganalysis(self) -> Sections:
         race = self.carriers(count := self._count("steganalysis"), _DETECTED_BYTES, {})
+        beam = self.carriers(count, _DETECTED_BYTES, _BEAM)
         words = min(len(text.split()) for text in race)
         ordinary = [self.codec.sample(words) for _ in progress(range(count), "Samples")]
         weak, control = self.control(count, words)
-        words = min(words, *(len(text.split()) for text in control))
-        race, ordinary, control = (
-            [" ".join(text.split()[:words]) for text in each] for each in (race, ordinary, control)
+        words = min(words, *(len(text.split()) for text in control + beam))
+        race, beam, ordinary, control = (
+            _first_words(each, words) for each in (race, beam, ordinary, control)
         )
         test = CrossValidation(self.detectors(count), ordinary, control, range(count))
-        scores = {f"control: {weak}": test.control, "race": test.run(race)}
+        scores = {f"control: {weak}": test.control, "race": test.run(race), "beam": test.run(beam)}
         rows = [row for each in scores for row in study.verdicts(test, scores[each], {"method": each})]
         method = (
             f"{study.DETECTION_METHOD} Texts that carry {_DETECTED_BYTES} bytes are compared with ordinary "
@@ -184,8 +214,12 @@ class TextStudy(Study, serves=TextCodec):
         numbers = progress(range(count), "Texts")
         return [self.codec.embed_with(self.rng.bytes(length), self.key, options).text for _ in numbers]
 
-    def _mean_words(self, notes: Sequence[str], *, compress: bool) -> float:
-        stegos = (self.codec.embed(note.encode(), self.key, compress=compress) for note in notes)
+    def _mixed_lengths(self, options: EmbedOptions, count: int) -> Row:
+        lengths = np.geomspace(1, _LONGEST_BYTES + 1, count).round().astype(int) - 1
+        return study.tally(self.send(options, length) for length in progress(lengths, "Messages"))
+
+    def _mean_words(self, notes: Sequence[str], options: EmbedOptions) -> float:
+        stegos = (self.codec.embed_with(note.encode(), self.key, options) for note in notes)
         return sum(len(stego.text.split()) for stego in stegos) / len(notes)
 
     def _count(self, name: str) -> int:
@@ -197,6 +231,7 @@ class VaeStudy(TextStudy, serves=VaeCodec):
     coders: Mapping[str, EmbedOptions] = {
         "race": {},
         "race, min_p=0": {"min_p": 0},
+        "beam": _BEAM,
         "greedy": {"coder": "greedy"},
     }
     counts: Mapping[str, int] = {
@@ -238,7 +273,52 @@ class CausalStudy(TextStudy, serves=CausalCodec):
         return {"own_perplexity": math.exp(np.mean(nats))}
 
     def control(self, count: int, words: int) -> tuple[str, list[str]]:
-        return "likely words only", [self.codec.sample(words, min_p=0.3) for _ in range(count)]
+        return "likely words only", [self.codec.sample(words, min_p=_CONTROL_MIN_P) for _ in range(count)]
+
+    @measurement("about")
+    def about_note(self) -> Sections:
+        yield from self._on_subjects("about_note", f"a note of {len(NOTE)} characters", NOTE)
+
+    @measurement("about")
+    def about_random(self) -> Sections:
+        message = self.rng.bytes(_DETECTED_BYTES)
+        yield from self._on_subjects("about_random", f"{_DETECTED_BYTES} random bytes", message)
+
+    @measurement("about")
+    def about_detection(self) -> Sections:
+        subjects = [SUBJECTS[number % len(SUBJECTS)] for number in range(self._count("steganalysis"))]
+        beam = [self.codec.embed(NOTE, self.key, about=each).text for each in progress(subjects, "Texts")]
+        words = min(len(text.split()) for text in beam)
+        ordinary, control = (
+            [self.codec.sample(words, about=each, min_p=min_p) for each in progress(subjects, "Samples")]
+            for min_p in (None, _CONTROL_MIN_P)
+        )
+        beam, ordinary, control = (_first_words(each, words) for each in (beam, ordinary, control))
+        test = CrossValidation(self.detectors(len(beam)), ordinary, control, [*map(SUBJECTS.index, subjects)])
+        scores = {"control: likely words only": test.control, "beam": test.run(beam)}
+        rows = [row for each in scores for row in study.verdicts(test, scores[each], {"method": each})]
+        method = (
+            f"{study.DETECTION_METHOD} Texts that carry a note are compared with the model's ordinary "
+            f"answers on the same subjects, all cut to their first {words} words."
+        )
+        summary = study.best_detection(rows, "beam")
+        yield Section("about_detection", "Steganalysis of texts on a subject", method, rows, summary)
+
+    def _on_subjects(self, name: str, label: str, message: bytes) -> Sections:
+        self.codec.sampler(about=SUBJECTS[0]).logits()  # loads the model, which is not timed
+        rows: list[Row] = []
+        for about in progress(SUBJECTS[: self.options.samples], "Subjects"):
+            started = time.process_time()
+            text = self.codec.embed(message, self.key, about=about).text
+            seconds = time.process_time() - started
+            rows.append({"about": about, "words": len(text.split()), "seconds": seconds, "text": text})
+        words, seconds = (np.mean([row[field] for row in rows]) for field in ("words", "seconds"))
+        summary = f"{words:.0f} words and {seconds:.1f} s of processor time, on average."
+        yield Section(name, f"Texts on a subject: {label}", "Every text is read back.", rows, summary)
+
+
+def _first_words(texts: Sequence[str], words: int) -> list[str]:
+    return [" ".join(text.split()[:words]) for text in texts]
 
 
 def _passage(lines: Sequence[str]) -> str:
