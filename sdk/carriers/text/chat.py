@@ -50,7 +50,7 @@ _CLOSING = re.compile(
 _REFUSAL = re.compile(
     r"\bI( can't| cannot| won't| will not|( am|'m) (unable|not able) to) "
     r"(assist|help|comply|fulfil+|write|provide)( you)?( with)? (that|this|your) ?(request|[.,])"
-    r"|\bas an AI\b|\bI( am|'m) an? (AI|language model)\b",
+    r"|\bas an?( \w+){0,4} AI\b|\bI( am|'m) an? (AI|language model)\b",
     re.IGNORECASE,
 )
 # Placeholders, remarks to the user, and the name by which SmolLM2's template calls the model.
