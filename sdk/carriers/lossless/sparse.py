@@ -22,6 +22,7 @@ Steps = NDArray[np.int8]
 
 SPARE_SAMPLES = 2048  # at least so many lie outside the pool, to set the header
 _LONGEST_BLOCK = 4096
+_WIDE_SAMPLES_A_BIT = 1024
 _SAMPLES_AT_ONCE = 2**18
 
 
@@ -118,7 +119,15 @@ class TernaryLayout(SparseLayout):
     """Reads two bits of each sample, so a step's direction carries information too. Its pool is larger."""
 
     version, choices = 2, 3
-    _least_samples_a_bit, _most_samples_a_bit = 1, 1024
+    _least_samples_a_bit, _most_samples_a_bit = 1, 256
+
+    @classmethod
+    def pool_size(cls, body_bytes: int, samples: int) -> int:
+        """A short message gets a wider pool, to reach scarce texture, but leaves half for the header."""
+        return max(
+            super().pool_size(body_bytes, samples),
+            min(8 * body_bytes * _WIDE_SAMPLES_A_BIT, samples // 2 - SPARE_SAMPLES),
+        )
 
     def __init__(self, frame: Frame, samples: int) -> None:
         super().__init__(frame, samples)
