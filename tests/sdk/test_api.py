@@ -71,6 +71,7 @@ def test_every_kind_of_source_reads_alike(stego, key, tmp_path):
     assert stegokit.extract(str(path), key) == b"note"
 
 
+@pytest.mark.slow
 def test_a_model_of_the_other_kind_refuses_every_kind_of_source_alike(stego, key, tmp_path):
     stego.save(path := tmp_path / f"carrier.{stego.format}")
     read = stegokit.load("clpstnet").extract if stego.format == "txt" else stegokit.extract_text
@@ -112,6 +113,7 @@ def test_files_in_the_wrong_mode_or_closed_are_named(key, cover, tmp_path):
         stego.save(io.StringIO())
 
 
+@pytest.mark.slow
 def test_several_keys_are_tried_and_the_match_is_named(stego, key, other_key):
     assert stegokit.find(stego, (other_key, key)) == stegokit.Found(b"note", key, stego.model)
     assert stegokit.extract(stego, iter([key, other_key])) == b"note"
@@ -192,6 +194,7 @@ def test_load_checks_the_kind_of_a_bundle():
         stegokit.load(bundle, stegokit.CoverCodec)
 
 
+@pytest.mark.slow
 def test_load_takes_an_engine_or_a_function_that_makes_one(key):
     graphs = []
 

@@ -66,6 +66,7 @@ def test_every_released_model_has_vectors_of_both_kinds():
 
 
 @pytest.mark.parametrize("model", OWN_MODELS)
+@pytest.mark.slow
 def test_a_stored_bundle_still_embeds(model, key, photo, seeded_nonces, seeded_sender):
     own = codec(model)
     stego = own.embed(b"again", key, **({"cover": photo[:256, :256]} if isinstance(own, CoverCodec) else {}))

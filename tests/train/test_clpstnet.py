@@ -130,6 +130,7 @@ def test_the_curriculum_starts_with_the_easiest_covers(tmp_path, rng, easiest, s
     assert (first, last) == ({shade}, {10, 200})
 
 
+@pytest.mark.slow
 def test_the_psnr_constraint_settles_on_its_target():
     """Against a reward for a larger change, as the bit loss is."""
     constraint, cover, size = PsnrConstraint(40), torch.zeros(1, 1, 1, 1), torch.ones((), requires_grad=True)

@@ -78,6 +78,7 @@ def test_normal_mass_is_precise_in_both_tails():
 
 
 @pytest.mark.parametrize("scale", [5, 100, 1e4])
+@pytest.mark.slow
 def test_inversion_stays_finite_on_far_out_latents(shipped, scale):
     latents = scale * torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
     assert shipped.thumbnail.inverse(shipped.pixels.thumbnail(latents)).isfinite().all()

@@ -54,12 +54,14 @@ def test_capacity_and_size_on_disk_meet_their_limits(each):
 
 
 @pytest.mark.parametrize("message", [b"", b"\0", MESSAGE, bytes(200_000), bytearray(b"abc")], ids=len)
+@pytest.mark.slow
 def test_short_and_compressible_messages_take_the_smallest_picture(each, key, message):
     stego = each.embed(message, key)
     assert stego.image.size == (64, 64)
     assert each.extract(stego.to_bytes(), key) == message
 
 
+@pytest.mark.slow
 def test_the_picture_grows_to_fit(codec, key, rng):
     fits = codec.capacity(size=SIZE)
     assert codec.embed(rng.bytes(fits), key).image.size == SIZE

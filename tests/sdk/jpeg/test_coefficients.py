@@ -116,6 +116,7 @@ def test_the_top_can_be_read_alone(saved, options):
 
 @pytest.mark.parametrize("coding", CODINGS)
 @pytest.mark.parametrize("kind", ["4:4:4 at 100", "CMYK", "many lanes", "restarts"])
+@pytest.mark.slow
 def test_the_low_frequencies_can_be_read_alone(saved, kind, coding):
     file, modes = saved(**KINDS[kind], **CODINGS[coding]), (9, 0, 30, 2)
     for part, whole, last in zip(Jpeg(file, modes=modes).planes, Jpeg(file).planes, modes, strict=False):

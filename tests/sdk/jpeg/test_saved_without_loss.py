@@ -21,6 +21,7 @@ def impossible_colours(rgb):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.slow
 def test_a_short_message_leaves_a_true_decoded_jpeg(clpstnet, key, saved, rng, orientation):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation

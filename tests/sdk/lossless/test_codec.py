@@ -51,6 +51,7 @@ AWKWARD = {
 
 @pytest.mark.parametrize("kind", AWKWARD)
 @pytest.mark.parametrize("share", [0, 0.1, 1])
+@pytest.mark.slow
 def test_awkward_covers_hold_at_least_a_bit_a_pixel(clpstnet, key, photo, rng, kind, share):
     cover = AWKWARD[kind](photo)
     capacity = clpstnet.capacity(cover)

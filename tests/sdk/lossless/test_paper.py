@@ -46,6 +46,7 @@ COVERS = {
 
 
 @pytest.mark.parametrize("kind", COVERS)
+@pytest.mark.slow
 def test_every_kind_of_cover_holds_any_length_up_to_its_capacity(codec, key, photo, rng, kind):
     cover = COVERS[kind](photo[150:201, 250:317])
     capacity = codec.capacity(cover)

@@ -32,6 +32,7 @@ def tiles_of(picture, share, multiple=2):
     share=st.sampled_from([0, 0.3, 0.9, 1]),
     multiple=st.sampled_from([2, 8]),
 )
+@pytest.mark.slow
 def test_tiles_hold_the_body_and_never_overlap(height, width, channels, visible, share, multiple):
     alpha = visible and (np.random.default_rng(0).random((height, width)) < visible).astype(np.uint8)
     picture = Picture(np.zeros((height, width, channels), np.uint8), alpha)

@@ -43,6 +43,7 @@ def test_a_palette_is_kept_while_the_colours_fit_one(clpstnet, key, saved, scree
 
 @pytest.mark.parametrize("format", ["png", "tiff", "bmp", "webp-lossless", "webp"])
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P", "1"])
+@pytest.mark.slow
 def test_a_lossless_file_gives_the_message_or_is_refused(clpstnet, key, photo, mode, format):
     cover = Image.fromarray(photo[100:164, 200:296]).convert(mode)
     if "A" in mode:

@@ -110,6 +110,7 @@ def test_a_carrier_holds_neither_the_message_nor_a_key(robust, key, photo):
 
 
 @pytest.mark.parametrize("format", ["jpeg", "webp"])
+@pytest.mark.slow
 def test_a_pickled_carrier_saves_in_its_own_format(robust, key, photo, format):
     pickled = pickle.dumps(robust.embed(b"note", key, photo, format=format, quality=80))
     assert b"Transmission" not in pickled

@@ -42,11 +42,13 @@ def test_turning_a_spectrum_matches_turning_its_picture(photo, orientation):
 
 
 @pytest.mark.parametrize("orientation", ORIENTATIONS)
+@pytest.mark.slow
 def test_a_long_message_survives_every_turn_and_mirror(robust, key, carriers, orientation):
     assert robust.extract(recompress(turned(carriers[LONG], orientation), "JPEG", 60), key) == LONG
 
 
 @pytest.mark.parametrize("number", range(8))
+@pytest.mark.slow
 def test_a_short_message_survives_a_turn_and_a_crop(robust, key, carriers, number):
     kept = [np.s_[9:], np.s_[:-47], np.s_[25:-25], np.s_[:, 50:], np.s_[:, :-21], np.s_[:, 44:-44]][
         number % 6

@@ -76,6 +76,7 @@ def fit(observed, weights):
 
 @pytest.mark.parametrize("make", [zipf, subwords])
 @pytest.mark.parametrize("size", [0, 1, 40, 700])
+@pytest.mark.slow
 def test_round_trip(make, size, key):
     message = np.random.default_rng(size).bytes(size)
     assert extract_text(write(make(), message, key), key) == message
@@ -109,6 +110,7 @@ def test_pairs_of_subword_tokens_are_exact_samples(key):
     assert fit(pairs, np.outer(weights, weights).ravel()) > 0.001
 
 
+@pytest.mark.slow
 def test_no_position_races_against_two_points(key, monkeypatch):
     """What is left of a clock is exponential only if the clock is the same one."""
     seen, clocks = {}, EncoderState.clocks
@@ -165,6 +167,7 @@ def test_an_edit_gives_the_exact_bytes_or_an_error(key):
     ids=["no choice", "no words", "one endless word", "no full stop"],
 )
 @pytest.mark.parametrize("coder", [write, pytest.param(search, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_stuck_writer_raises(coder, texts, weights, key):
     with pytest.raises(StuckError, match="stuck"):
         coder(FixedSampler(texts, weights), b"hi", key)
@@ -193,6 +196,7 @@ def test_letters_that_another_python_might_not_know_are_recognised(text, alike):
 @pytest.mark.parametrize(
     ("size", "prompt"), [(0, ""), (9, "A long prompt. " * 70), (700, "")], ids=["empty", "prompt", "long"]
 )
+@pytest.mark.slow
 def test_either_register_is_found_under_a_greeting(register, size, prompt, key):
     message, sampler = np.random.default_rng(size).bytes(size), zipf()
     sampler.prompt = prompt

@@ -47,6 +47,7 @@ DISTORTIONS = {
 
 @pytest.mark.parametrize("coder", ["race", "greedy"])
 @pytest.mark.parametrize("size", [0, 1, 1000])
+@pytest.mark.slow
 def test_round_trip(writer, key, coder, size):
     message = np.random.default_rng(size).bytes(size)
     text = writer.embed(message, key, coder=coder).text
@@ -55,6 +56,7 @@ def test_round_trip(writer, key, coder, size):
 
 @pytest.mark.parametrize("coder", ["race", "greedy"])
 @pytest.mark.parametrize("distortion", DISTORTIONS)
+@pytest.mark.slow
 def test_text_survives_travel(writer, key, coder, distortion):
     text = writer.embed(MESSAGE, key, coder=coder).text
     assert "'" in text
@@ -128,6 +130,7 @@ def test_text_is_cased_punctuated_and_whole(writer, key):
         assert not set(re.findall(r"[\w']+", text.lower())) & set(writer.settings.avoid)
 
 
+@pytest.mark.slow
 def test_like_steers_towards_its_sentence(writer, key):
     topics = {
         "We had pizza, salad and coffee for dinner.": "eat ate eating dinner lunch breakfast coffee tea food",
@@ -223,6 +226,7 @@ def test_a_text_is_found_under_255_words_of_many_units(writer, key, word, quote)
 
 @pytest.mark.parametrize("greeting", ["", "Hello Bob,\n"])
 @pytest.mark.parametrize("coders", [("race", "greedy"), ("greedy", "race"), ("race", "race")])
+@pytest.mark.slow
 def test_the_topmost_of_two_messages_comes_back(writer, key, greeting, coders):
     new, old = (writer.embed(m, key, coder=c).text for m, c in zip((b"new", b"old"), coders, strict=True))
     assert extract_text(f"{greeting}{new}\n\nYou wrote:\n> {old}", key) == b"new"
@@ -240,6 +244,7 @@ def test_a_large_text_is_not_split_whole(key, piece):
     assert peak < 100e6
 
 
+@pytest.mark.slow
 def test_compression_can_be_turned_off(writer, key):
     short, long = (writer.embed(bytes(200), key, compress=choice).text for choice in (True, False))
     assert len(long) > 3 * len(short)
