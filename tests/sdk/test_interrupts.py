@@ -1,6 +1,7 @@
 """Ctrl-C reaches the workers. Left alone, each piece of work here would run for minutes."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -11,6 +12,14 @@ import stegokit
 from stegokit.cli import main
 from stegokit.parallel import in_threads
 from stegokit.runtime.onnx_runtime import OnnxRuntimeEngine, onnxruntime
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_raises():
+    """A shell starts a background job with SIGINT ignored, and then `interrupt_main` does nothing."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
